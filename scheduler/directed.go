@@ -1,0 +1,83 @@
+package scheduler
+
+import "math/bits"
+
+// Directed returns the default scheduler, named "directive". A message takes
+// the path of its affinity, else a path with its preferred labels, else the
+// path that delivers it soonest. Bytes outside any message are placed burst by
+// burst on that last rule, so one stream fills every path.
+func Directed() Scheduler { return directed{} }
+
+type directed struct{}
+
+// A pathSet has bit i set for paths[i].
+type pathSet uint64
+
+func (s pathSet) has(i int) bool { return i != None && s&(1<<i) != 0 }
+
+// narrow keeps the paths that pass, unless none does.
+func (s pathSet) narrow(pass func(int) bool) pathSet {
+	var kept pathSet
+	for rest := s; rest != 0; rest &= rest - 1 {
+		if i := bits.TrailingZeros64(uint64(rest)); pass(i) {
+			kept |= 1 << i
+		}
+	}
+	if kept == 0 {
+		return s
+	}
+	return kept
+}
+
+func (directed) Pick(paths []Path, item *Item) Choice {
+	set := pathSet(1<<len(paths) - 1).narrow(func(i int) bool { return !item.avoids(i) })
+	d := item.Directive
+	if d == nil {
+		return spread(paths, set, item)
+	}
+	if item.Kind == Retransmission || item.Kind == Reinjection {
+		// The message is late already, and what it lacks is little.
+		return Choice{Path: soonest(paths, set, item.Size)}
+	}
+	switch {
+	case set.has(item.Bound):
+		return Choice{Path: item.Bound, Bind: true}
+	case set.has(item.Affinity):
+		return Choice{Path: item.Affinity, Bind: true}
+	}
+	for _, label := range d.Prefer {
+		set = set.narrow(func(i int) bool { return paths[i].Labels.Has(label) })
+	}
+	if d.Balancing == MultiPath {
+		return spread(paths, set, item)
+	}
+	return Choice{Path: soonest(paths, set, item.Size), Bind: true}
+}
+
+// soonest returns the path of the set that would deliver size bytes first.
+func soonest(paths []Path, set pathSet, size int) int {
+	best := None
+	for i := range paths {
+		if set.has(i) && (best == None || paths[i].Delay(size) < paths[best].Delay(size)) {
+			best = i
+		}
+	}
+	return best
+}
+
+// spread places the next burst of data that may be split. A path with room gets
+// it unless the best path, busy as it is, would deliver all that waits sooner.
+func spread(paths []Path, set pathSet, item *Item) Choice {
+	ready := soonest(paths, set.narrow(func(i int) bool { return paths[i].Room > 0 }), 0)
+	if item.Saturated && item.Kind == NewData {
+		return Choice{Path: ready}
+	}
+	best := soonest(paths, set, item.Size)
+	lead := paths[best].Delay(item.Size) - paths[ready].Delay(paths[ready].MSS)
+	if ready == best || lead <= 0 {
+		return Choice{Path: best}
+	}
+	// Give it only the share with which both paths finish together.
+	a, b := paths[ready].Rate, paths[best].Rate
+	return Choice{Path: ready, Bytes: max(1, int(lead.Seconds()*a*b/(a+b)))}
+}
