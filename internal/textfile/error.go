@@ -3,6 +3,7 @@ package textfile
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -55,19 +56,35 @@ type Table struct {
 	file string
 	name string // dotted, without indices
 	line int
-	keys map[string]int
+	keys map[string]position
 }
 
+// A position is a key's line, and its rank among the keys of its table.
+type position struct{ line, rank int }
+
 // Has reports whether the file gave the key, named as in its struct tag.
-func (t Table) Has(key string) bool { return t.keys[key] != 0 }
+func (t Table) Has(key string) bool { return t.keys[key].line != 0 }
+
+// Entries returns the keys of the map under key, in the order of the file.
+func (t Table) Entries(key string) []string {
+	var entries []string
+	for name := range t.keys {
+		if entry, ok := strings.CutPrefix(name, key+"."); ok {
+			entries = append(entries, entry)
+		}
+	}
+	rank := func(entry string) int { return t.keys[key+"."+entry].rank }
+	slices.SortFunc(entries, func(a, b string) int { return rank(a) - rank(b) })
+	return entries
+}
 
 // Errorf returns an [*Error] at a key of the table. An entry of a map is named
 // "key.entry". The empty key, or one that the file lacks, gets the table's line.
 func (t Table) Errorf(key, format string, args ...any) error {
-	line := t.keys[key]
+	line := t.keys[key].line
 	if line == 0 {
 		field, _, _ := strings.Cut(key, ".")
-		line = max(t.keys[field], t.line)
+		line = max(t.keys[field].line, t.line)
 	}
 	return &Error{File: t.file, Line: line, Key: dotted(t.name, key), Err: fmt.Errorf(format, args...)}
 }

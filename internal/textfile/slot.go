@@ -46,10 +46,10 @@ func (s slot) errorf(format string, args ...any) error {
 
 // claim records that the file gives the key, which it may do once.
 func (s slot) claim() error {
-	if first := s.in.keys[s.key]; first != 0 {
+	if first := s.in.keys[s.key].line; first != 0 {
 		return s.errorf("given twice, first on line %d", first)
 	}
-	s.in.keys[s.key] = s.line
+	s.in.keys[s.key] = position{s.line, len(s.in.keys)}
 	return nil
 }
 

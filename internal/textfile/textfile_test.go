@@ -52,7 +52,7 @@ log.verbose = true
 [[path]]
 name = "Sky"
 addr = "127.0.0.2"
-labels = { Link = "Sat", link = 0 }
+labels = { link = 0, Link = "Sat" }
 weight = "010"
 via = "a"
 
@@ -163,6 +163,9 @@ func TestValidationNamesTheLine(t *testing.T) {
 		if got := p.Errorf(key, "bad").Error(); got != name+want {
 			t.Errorf("got %s, want %s", got, want)
 		}
+	}
+	if got := fmt.Sprint(f.Paths[0].Entries("labels")); got != "[link Link]" {
+		t.Errorf("Entries: got %s, want the order of the file", got)
 	}
 	if p.Has("name") || !p.Has("burst") {
 		t.Errorf("Has: name %v, burst %v", p.Has("name"), p.Has("burst"))

@@ -81,7 +81,7 @@ func decode(name string, text []byte, v reflect.Value) error {
 }
 
 func newStructScope(t Table, v reflect.Value) *scope {
-	t.keys = map[string]int{}
+	t.keys = map[string]position{}
 	if field := v.FieldByName("Table"); field.IsValid() && field.Type() == reflect.TypeFor[Table]() {
 		field.Set(reflect.ValueOf(t))
 	}
