@@ -1,0 +1,122 @@
+package wire
+
+import "math"
+
+// The properties that the protocol defines.
+// https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-moqt-properties
+const (
+	PropertyObjectTimeout   = 0x02
+	PropertyCacheDuration   = 0x04
+	PropertySubgroupTimeout = 0x06
+	PropertyImmutable       = 0x0b
+	PropertyPriority        = 0x0e
+	PropertyGroupOrder      = 0x22
+	PropertyDynamicGroups   = 0x30
+)
+
+// A Pair is a property or a setup option. An even type has a Value and an odd
+// one has Bytes.
+// https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-key-value-pair-structure
+type Pair struct {
+	Type, Value uint64
+	Bytes       []byte
+}
+
+// Pair replaces p, the previous pair of the sequence or zero, with the next. It
+// reports whether there was one.
+func (r *Reader) Pair(p *Pair) bool {
+	if len(r.B) == 0 {
+		return false
+	}
+	*p = Pair{Type: r.add(p.Type, r.Varint())}
+	if p.Type%2 == 0 {
+		p.Value = r.Varint()
+	} else {
+		p.Bytes = r.Bytes("a value", math.MaxUint16)
+	}
+	return r.Err == nil
+}
+
+// AppendPairs appends pairs that are in order of type.
+func AppendPairs(b []byte, pairs []Pair) []byte {
+	var previous uint64
+	for _, p := range pairs {
+		b = AppendVarint(b, p.Type-previous)
+		previous = p.Type
+		if p.Type%2 == 0 {
+			b = AppendVarint(b, p.Value)
+		} else {
+			b = AppendBytes(b, p.Bytes)
+		}
+	}
+	return b
+}
+
+// FindProperty returns the first property of a type, which may be among the
+// immutable ones.
+func FindProperty(properties []byte, typ uint64) (Pair, bool) {
+	var found Pair
+	ok := false
+	_ = walkProperties(properties, func(p Pair) bool { // what precedes a fault still counts
+		if ok = p.Type == typ; ok {
+			found = p
+		}
+		return !ok
+	})
+	return found, ok
+}
+
+// walkProperties visits the properties, immutable ones included, until visit
+// returns false.
+func walkProperties(properties []byte, visit func(Pair) bool) error {
+	r := Reader{B: properties}
+	for p := (Pair{}); r.Pair(&p); {
+		if !visit(p) {
+			return nil
+		}
+		if p.Type != PropertyImmutable {
+			continue
+		}
+		inner := Reader{B: p.Bytes}
+		for q := (Pair{}); inner.Pair(&q); {
+			if q.Type == PropertyImmutable {
+				return &Error{KeyValueFormatting, "immutable properties are nested"}
+			}
+			if !visit(q) {
+				return nil
+			}
+		}
+		if err := inner.finish(KeyValueFormatting, "an immutable property"); err != nil {
+			return err
+		}
+	}
+	return r.finish(ProtocolViolation, "a property")
+}
+
+// CheckProperties reports whether the properties are well formed, and whether
+// one is of the kind that a receiver must understand.
+// https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-mandatory-track-properties
+func CheckProperties(properties []byte) (mandatory bool, err error) {
+	err = walkProperties(properties, func(p Pair) bool {
+		mandatory = mandatory || 0x4000 <= p.Type && p.Type <= 0x7fff
+		return true
+	})
+	return mandatory, err
+}
+
+// trackProperties takes the properties that end a message.
+func (r *Reader) trackProperties() []byte {
+	properties := r.Rest()
+	err := walkProperties(properties, func(p Pair) bool {
+		if p.Type == PropertyPriority && p.Value > math.MaxUint8 ||
+			p.Type == PropertyGroupOrder && p.Value != Ascending && p.Value != Descending ||
+			p.Type == PropertyDynamicGroups && p.Value > 1 {
+			r.Fail(Violation("track property %#x is %d", p.Type, p.Value))
+		}
+		return true
+	})
+	if err != nil {
+		r.Fail(err)
+	}
+	return properties
+}

@@ -1,0 +1,40 @@
+package wire
+
+import "math/bits"
+
+// AppendVarint appends v as a vi64, whose leading one bits count the bytes that
+// follow the first.
+// https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-variable-length-integers
+func AppendVarint(b []byte, v uint64) []byte {
+	if v < 0x80 {
+		return append(b, byte(v))
+	}
+	extra := min((bits.Len64(v)-1)/7, 8)
+	b = append(b, ^byte(0xff>>extra)|byte(v>>(8*extra)))
+	for i := extra - 1; i >= 0; i-- {
+		b = append(b, byte(v>>(8*i)))
+	}
+	return b
+}
+
+// ReadVarint returns the vi64 that starts b and its length, which is zero if b
+// is too short.
+func ReadVarint(b []byte) (v uint64, n int) {
+	if len(b) == 0 {
+		return 0, 0
+	}
+	extra := bits.LeadingZeros8(^b[0])
+	if len(b) <= extra {
+		return 0, 0
+	}
+	v = uint64(b[0] & (0x7f >> extra))
+	for _, c := range b[1 : 1+extra] {
+		v = v<<8 | uint64(c)
+	}
+	return v, 1 + extra
+}
+
+// AppendBytes appends p after its length.
+func AppendBytes[T ~string | ~[]byte](b []byte, p T) []byte {
+	return append(AppendVarint(b, uint64(len(p))), p...)
+}
