@@ -7,6 +7,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2/unstable"
 )
@@ -108,7 +110,17 @@ func (d *decoder) syntaxError(s *scope, err error) error {
 		e.Key = dotted(dotted(s.name, s.prefix), strings.TrimSpace(key))
 	}
 	before := strings.TrimRight(line[:min(len(line), offset-start)], " \t")
+	culprit, _ := utf8.DecodeRune(text[offset:])
+	if culprit >= utf8.RuneSelf {
+		// The parser takes its first byte for the character.
+		err = fmt.Errorf("unexpected character %#U", culprit)
+		e.Err = err
+	}
 	switch {
+	case culprit >= utf8.RuneSelf && unicode.In(culprit, unicode.Zs, unicode.Cf):
+		e.Err = fmt.Errorf("a no-break or invisible space (%U), as pasted text has: use a plain space", culprit)
+	case strings.HasPrefix(line, "```"):
+		e.Err = errors.New("a Markdown fence: remove the lines that begin with ```")
 	case strings.ContainsAny(line, "“”‘’„"):
 		e.Err = fmt.Errorf(`%w (use straight quotes: ")`, err)
 	case e.Key != "" && !strings.ContainsAny(before[strings.LastIndexByte(before, '=')+1:], `"'`):
