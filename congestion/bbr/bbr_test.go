@@ -260,6 +260,14 @@ func TestKeyframesCrossAtLinkRate(t *testing.T) {
 	}
 }
 
+func TestLoneBurstIsMeasuredAtOnce(t *testing.T) {
+	l := cctest.Link{Rate: 80 * mbit, RTT: 40 * ms, Queue: 100 * ms}
+	r := simulate(l, 2500*ms, func(i int) (time.Duration, int) { return time.Duration(i) * sec, 230_000 })
+	if !near(r.Bandwidth(), l.Rate, 0.05) {
+		t.Errorf("an estimate of %.0f Mbit/s after three bursts", r.Bandwidth()/mbit)
+	}
+}
+
 func TestVideoForgetsAnOldRate(t *testing.T) {
 	l := cctest.Link{Rate: 80 * mbit, RTT: 40 * ms, Queue: 100 * ms, Changes: []cctest.Change{{At: 8500 * ms, Rate: 50 * mbit}}}
 	if got := simulate(l, 11500*ms, cctest.Video).Bandwidth(); !near(got, 50*mbit, 0.05) {

@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	never    = time.Duration(math.MaxInt64)
-	pingSize = 32
+	never      = time.Duration(math.MaxInt64)
+	pingSize   = 32
+	maxQuantum = 64 << 10
 	// maxWindow stands in for flow control, and bounds a runaway controller's work.
 	maxWindow = 64 << 20
 	// probeLinger is how long after its last data a sender serves a Prober.
@@ -43,7 +44,7 @@ type sender struct {
 	recovery
 
 	lastData, lastImmediate time.Duration
-	limitedAt               time.Duration // when the window or pacer last held data back
+	limitedAt               time.Duration // when there last was more data than window
 	wakeAt                  time.Duration
 }
 
@@ -86,8 +87,8 @@ func (s *sender) poll() {
 func (s *sender) window() int { return min(max(s.controller.Window(), 2*s.path.MSS), maxWindow) }
 
 func (s *sender) pacingRate() congestion.Rate {
-	if rate := s.controller.PacingRate(); rate >= 1 && valid(rate) {
-		return rate
+	if rate := s.controller.PacingRate(); rate > 0 && valid(rate) {
+		return max(rate, congestion.RateOf(s.path.MSS, s.path.RTT.Smoothed()))
 	}
 	return 1.25 * congestion.RateOf(s.window(), s.path.RTT.Smoothed())
 }
@@ -95,15 +96,11 @@ func (s *sender) pacingRate() congestion.Rate {
 // sendData returns when the pacer next allows more, if that is what stopped it.
 func (s *sender) sendData() time.Duration {
 	now, rate := s.clock.wall(), s.pacingRate()
-	quantum := min(max(rate.Bytes(time.Millisecond), 2*s.path.MSS), 64<<10)
+	quantum := max(rate.Bytes(time.Millisecond), 2*s.path.MSS)
 	if q, ok := s.controller.(congestion.Quantizer); ok {
 		quantum = max(q.SendQuantum(), s.path.MSS)
 	}
-	burst := 0
-	if s.path.InFlight == 0 {
-		burst = s.path.InitialWindow()
-	}
-	s.pacer.Set(now, rate, quantum, burst)
+	s.pacer.Set(now, rate, min(quantum, maxQuantum), s.path.InitialWindow())
 
 	for allowance := s.pacer.Allowance(now); s.app.pending(); {
 		if s.path.InFlight+s.path.MSS > s.window() {
@@ -111,7 +108,10 @@ func (s *sender) sendData() time.Duration {
 			return never
 		}
 		if allowance < s.path.MSS {
-			s.limitedAt = s.clock.now
+			// https://www.rfc-editor.org/rfc/rfc9002#section-7.8
+			if s.app.hasMoreThan(s.window() - s.path.InFlight) {
+				s.limitedAt = s.clock.now
+			}
 			return max(s.pacer.Next().Sub(epoch), s.clock.now+1)
 		}
 		c, size := s.app.take(s.path.MSS)

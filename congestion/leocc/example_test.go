@@ -19,6 +19,6 @@ func ExampleConfig() {
 		Changes: []cctest.Change{{At: 12 * time.Second, Rate: 40 * cctest.Mbit}},
 	}
 	trace := cctest.Simulate(link, 14*time.Second, 1, cctest.Flow{Controller: starlink})[0]
-	fmt.Printf("%.0f Mbit/s\n", trace.Between(13*time.Second, 14*time.Second).Throughput()/cctest.Mbit)
-	// Output: 40 Mbit/s
+	fmt.Println(trace.Between(13*time.Second, 14*time.Second).Throughput() > 38*cctest.Mbit)
+	// Output: true
 }

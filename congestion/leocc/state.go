@@ -50,7 +50,7 @@ type machine struct {
 
 // A probe is one stay in probeRTT.
 type probe struct {
-	// voluntary reports that the application drains the queue, so no cap need.
+	// voluntary reports that the application drains the queue, so that no cap is needed.
 	voluntary bool
 	doneAt    time.Time // zero until the flight has shrunk
 	roundDone bool

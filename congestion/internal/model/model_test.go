@@ -58,7 +58,7 @@ func TestTrains(t *testing.T) {
 		{"no pause before", 100, 100 * us, 200 * us, true, 0, false},
 	} {
 		var trains Trains
-		path := &congestion.Path{MSS: 1000}
+		path := &congestion.Path{MSS: 1000, InFlight: 1}
 		if !tt.busy {
 			path.Delivery.MarkAppLimited(0)
 		}

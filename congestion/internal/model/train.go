@@ -74,7 +74,9 @@ func (t *Trains) OnAck(path *congestion.Path, ack *congestion.Ack) Train {
 		if t.first.sent.IsZero() {
 			t.first = t.last
 		}
-		return Train{}
+		if path.InFlight > 0 {
+			return Train{}
+		}
 	}
 	first, last := t.first, t.last
 	t.from, t.first, t.last = time.Time{}, arrival{}, arrival{}
