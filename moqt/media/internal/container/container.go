@@ -1,0 +1,104 @@
+package container
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"time"
+)
+
+const (
+	// MaxTracks bounds the tracks of one stream.
+	MaxTracks = 32
+	// maxFrame is MoQT's default limit on an object.
+	maxFrame = 16 << 20
+)
+
+// Packaging is how an object's payload holds its frame, by the catalog's name for it.
+type Packaging string
+
+// The packagings of MP4 and of IVF.
+const (
+	CMAF Packaging = "cmaf" // a moof and an mdat
+	LOC  Packaging = "loc"  // the bare frame; its time travels beside it
+)
+
+// Role is what a track holds, by the catalog's name for it.
+type Role string
+
+// The roles that a container can tell apart.
+const (
+	Video    Role = "video"
+	Audio    Role = "audio"
+	Subtitle Role = "subtitle"
+	Data     Role = "data"
+)
+
+// A Track describes one sequence of frames. What is unknown is zero.
+type Track struct {
+	Packaging Packaging
+	Role      Role
+	Codec     string // as RFC 6381 and WebCodecs spell it
+	Timescale uint32 // ticks per second
+	Bitrate   uint32
+	Header    []byte // an initialization segment for this track alone, or the IVF file header
+
+	Width, Height        uint16
+	SampleRate, Channels uint32
+}
+
+// Time converts ticks. It saturates at about 70 years, so that differences cannot overflow.
+func (t *Track) Time(ticks int64) time.Duration {
+	const limit = math.MaxInt64 / 4 / int64(time.Second)
+	scale := max(int64(t.Timescale), 1)
+	seconds := min(max(ticks/scale, -limit), limit)
+	return time.Duration(seconds)*time.Second + time.Duration(ticks%scale)*time.Second/time.Duration(scale)
+}
+
+// A Frame is one sample of a track, packaged as an object's payload.
+type Frame struct {
+	Track int   // index among the stream's tracks
+	Key   bool  // decoding can start here
+	Ticks int64 // decode time
+	Data  []byte
+}
+
+// A Demuxer splits a stream into frames.
+type Demuxer interface {
+	Tracks() []Track
+	// Next returns the next frame, or io.EOF. Each track's frames come in decode order.
+	Next() (Frame, error)
+}
+
+// A Muxer makes a stream of frames.
+type Muxer interface {
+	// Header returns the bytes that precede the first frame.
+	Header() []byte
+	// Unpack checks a received frame, and corrects Ticks where the payload knows better.
+	Unpack(*Frame) error
+	// Append adds a frame that Unpack accepted to dst.
+	Append(dst []byte, f Frame) []byte
+	// FinalHeader returns a header of the same length that describes the
+	// frames appended, for outputs that can be rewritten, or nil if the first stands.
+	FinalHeader() []byte
+}
+
+// NewMuxer returns a muxer for the container that the tracks came from.
+func NewMuxer(tracks []Track) (Muxer, error) {
+	if len(tracks) == 0 || len(tracks) > MaxTracks {
+		return nil, fmt.Errorf("%d tracks, where 1 to %d are supported", len(tracks), MaxTracks)
+	}
+	for _, t := range tracks {
+		if t.Packaging != tracks[0].Packaging {
+			return nil, errors.New("tracks of different packagings cannot share a container")
+		}
+	}
+	switch tracks[0].Packaging {
+	case CMAF:
+		return newMP4Muxer(tracks)
+	case LOC:
+		return newIVFMuxer(tracks)
+	default:
+		return nil, fmt.Errorf("the packaging %.40q is not supported", tracks[0].Packaging)
+	}
+}

@@ -1,0 +1,8 @@
+// Package container splits fragmented MP4 and IVF streams into the frames that
+// MoQT objects carry, and puts such frames together again.
+//
+// It reads forwards only, so a pipe serves as well as a file, and its buffers
+// grow with the bytes that arrive, never with a length that they declare.
+//
+// It imports nothing else of Plait's.
+package container

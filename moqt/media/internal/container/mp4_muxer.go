@@ -1,0 +1,130 @@
+package container
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/abema/go-mp4"
+)
+
+// An mp4Muxer joins the tracks' initialization segments into one, and numbers
+// their fragments as one file's.
+type mp4Muxer struct {
+	movie    *movie
+	sequence uint32
+}
+
+func newMP4Muxer(tracks []Track) (Muxer, error) {
+	var joined *movie
+	for _, track := range tracks {
+		m, err := parseInitSegment(track.Header)
+		if err != nil {
+			return nil, fmt.Errorf("bad initialization segment: %w", err)
+		}
+		if joined == nil {
+			joined = m
+			continue
+		}
+		t := m.tracks[0]
+		for joined.index(t.header.TrackID) >= 0 { // tracks that were packaged apart all have the ID 1
+			t.header.TrackID++
+		}
+		joined.tracks = append(joined.tracks, t)
+	}
+	return &mp4Muxer{movie: joined}, nil
+}
+
+func parseInitSegment(b []byte) (*movie, error) {
+	list, err := splitBoxes(b)
+	if err != nil {
+		return nil, err
+	}
+	moov, ok := list.find("moov")
+	if !ok {
+		return nil, errors.New("no moov box")
+	}
+	m, err := parseMovie(moov.body)
+	if err == nil && len(m.tracks) != 1 {
+		err = fmt.Errorf("%d tracks where one belongs", len(m.tracks))
+	}
+	return m, err
+}
+
+func (m *mp4Muxer) Header() []byte      { return m.movie.initSegment(m.movie.tracks...) }
+func (m *mp4Muxer) FinalHeader() []byte { return nil }
+
+func (m *mp4Muxer) Unpack(f *Frame) error {
+	chunks, err := splitChunks(f.Data)
+	if err != nil {
+		return err
+	}
+	ticks, err := decodeTime(chunks[0].traf)
+	f.Ticks = int64(ticks)
+	return err
+}
+
+func (m *mp4Muxer) Append(dst []byte, f Frame) []byte {
+	start := len(dst)
+	dst = append(dst, f.Data...)
+	chunks, _ := splitChunks(dst[start:]) // Unpack has accepted the same bytes
+	for _, c := range chunks {
+		m.sequence++
+		binary.BigEndian.PutUint32(c.sequence, m.sequence)
+		binary.BigEndian.PutUint32(c.trackID, m.movie.tracks[f.Track].header.TrackID)
+	}
+	return dst
+}
+
+// A chunk is a moof of one track, with the fields that a muxer overwrites.
+type chunk struct {
+	traf              boxes
+	sequence, trackID []byte
+}
+
+// splitChunks returns the one or more chunks of a payload.
+func splitChunks(payload []byte) ([]chunk, error) {
+	list, err := splitBoxes(payload)
+	if err != nil {
+		return nil, err
+	}
+	var chunks []chunk
+	for i, b := range list {
+		if b.typ != "moof" {
+			continue
+		}
+		if i+1 == len(list) || list[i+1].typ != "mdat" {
+			return nil, errors.New("a moof without an mdat")
+		}
+		c, err := parseChunk(b)
+		if err != nil {
+			return nil, err
+		}
+		chunks = append(chunks, c)
+	}
+	if len(chunks) == 0 {
+		return nil, errors.New("no moof box")
+	}
+	return chunks, nil
+}
+
+func parseChunk(moof box) (chunk, error) {
+	children, err := splitBoxes(moof.body)
+	if err != nil {
+		return chunk{}, err
+	}
+	traf, err := children.descend("traf")
+	if err != nil {
+		return chunk{}, err
+	}
+	// In both boxes the number follows the version and the flags.
+	mfhd, _ := children.find("mfhd")
+	tfhd, _ := traf.find("tfhd")
+	if len(mfhd.body) < 8 || len(tfhd.body) < 8 {
+		return chunk{}, errors.New("a moof without its mfhd or tfhd")
+	}
+	if binary.BigEndian.Uint32(tfhd.body)&mp4.TfhdBaseDataOffsetPresent != 0 {
+		return chunk{}, errors.New("a moof with offsets into another file")
+	}
+	return chunk{traf: traf, sequence: mfhd.body[4:8], trackID: tfhd.body[4:8]}, nil
+}
