@@ -9,6 +9,11 @@ import (
 	"github.com/plait-quic/plait/packet"
 )
 
+const (
+	errUnexpectedMessage tls.AlertError = 10
+	errInternal          tls.AlertError = 80
+)
+
 // A Handshake runs TLS for one connection, a step at a time. A step touches
 // nothing but the handshake, so it can run away from the connection's loop.
 // https://www.rfc-editor.org/rfc/rfc9001#section-4
@@ -17,6 +22,7 @@ type Handshake struct {
 	conn    *tls.QUICConn
 	started bool
 	peer    []byte // its transport parameters
+	tickets ticketSkipper
 }
 
 // HandshakeConfig configures a [Handshake].
@@ -61,17 +67,25 @@ func NewHandshake(cfg HandshakeConfig) *Handshake {
 func (h *Handshake) Step(level tls.QUICEncryptionLevel, data []byte) Progress {
 	var p Progress
 	if err := h.step(&p, level, data); err != nil {
-		const internalError = 80
 		alert, ok := errors.AsType[tls.AlertError](err)
 		if !ok {
-			alert = internalError
+			alert = errInternal
 		}
 		p.Err = &packet.Error{Code: packet.CryptoError + packet.ErrorCode(alert), Reason: alert.Error(), Cause: err}
 	}
 	return p
 }
 
+// Cheap reports whether the steps that remain cost next to nothing.
+func (h *Handshake) Cheap() bool { return h.conn == nil }
+
 func (h *Handshake) step(p *Progress, level tls.QUICEncryptionLevel, data []byte) error {
+	if h.conn == nil {
+		if !h.cfg.Client || !h.tickets.skip(data) {
+			return errUnexpectedMessage
+		}
+		return nil
+	}
 	if !h.started {
 		h.started = true
 		if err := h.conn.Start(context.Background()); err != nil {
@@ -87,6 +101,10 @@ func (h *Handshake) step(p *Progress, level tls.QUICEncryptionLevel, data []byte
 		e := h.conn.NextEvent()
 		if e.Kind == tls.QUICNoEvent {
 			p.State = h.conn.ConnectionState()
+			if p.State.HandshakeComplete && (!h.cfg.Client || h.cfg.TLS.ClientSessionCache == nil) {
+				// Nothing of use can follow, and TLS holds kilobytes.
+				h.conn, h.peer = nil, nil
+			}
 			return nil
 		}
 		e.Data = bytes.Clone(e.Data)
@@ -140,7 +158,35 @@ func (h *Handshake) readNote(session *tls.SessionState) (body []byte, ok bool) {
 
 // Close ends the goroutine of an unfinished handshake. No step may be running.
 func (h *Handshake) Close() {
-	if h.started {
+	if h.started && h.conn != nil {
 		h.conn.Close()
 	}
+}
+
+// A ticketSkipper reads past session tickets, the only messages that may follow
+// the handshake.
+// https://www.rfc-editor.org/rfc/rfc9001#section-6-3
+type ticketSkipper struct {
+	header    int // how many of a message's four header bytes have been read
+	remaining int
+}
+
+func (t *ticketSkipper) skip(data []byte) (ok bool) {
+	const newSessionTicket = 4
+	for _, b := range data {
+		switch {
+		case t.header == 0 && b != newSessionTicket:
+			return false
+		case t.header == 0:
+			t.header++
+		case t.header < 4:
+			t.header, t.remaining = t.header+1, t.remaining<<8|int(b)
+		default:
+			t.remaining--
+		}
+		if t.header == 4 && t.remaining == 0 {
+			t.header = 0
+		}
+	}
+	return true
 }

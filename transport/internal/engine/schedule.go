@@ -1,0 +1,211 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/plait-quic/plait/scheduler"
+	"github.com/plait-quic/plait/transport/internal/outbox"
+	"github.com/plait-quic/plait/transport/internal/paths"
+	"github.com/plait-quic/plait/transport/internal/sendq"
+)
+
+const (
+	// turnSize is the most that a source sends before its equals get their turn,
+	// and its path is chosen again. It is one full segmentation batch.
+	turnSize = 62 << 10
+	// maxCopies bounds the duplicates that wait for one path. The oldest give way.
+	maxCopies = 4096
+)
+
+// sendData fills the paths' room from the send queue, best rank first.
+func (c *Conn) sendData(b *builder) {
+	h := &c.shared.head
+	c.sendCopies(b)
+	for !b.stalled && c.anyRoom(b) {
+		(*controlSource)(c).Refresh()
+		e := c.queue.Next()
+		if e == nil {
+			break
+		}
+		if !e.Source.Describe(b.now, h) {
+			e.Source.Refresh()
+			continue
+		}
+		if h.Starved {
+			c.queue.Park(e, &c.queue.Starved, 0)
+			continue
+		}
+		p, choice := c.place(b, e, h)
+		bound := 0
+		if choice.Bind && h.Kind == scheduler.NewData && h.Message != 0 {
+			e.Source.Bind(p.ID)
+			bound = h.Size
+		}
+		switch {
+		case !c.fits(b, p, h.MinRoom):
+			c.queue.Park(e, &p.Lane, bound)
+		case h.Message == 0 || c.queue.Admit(e, h, &p.Lane, p.Sender.ConservativeWindow()):
+			c.takeTurn(b, e, p, choice)
+		}
+	}
+	c.sendCopies(b)
+}
+
+// minUsefulRoom is the least room that keeps a round going for an open packet's sake.
+const minUsefulRoom = 32
+
+func (c *Conn) anyRoom(b *builder) bool {
+	for _, p := range c.paths.Eligible {
+		if c.fits(b, p, minUsefulRoom) {
+			return true
+		}
+	}
+	return false
+}
+
+// fits reports whether p can take a frame that needs room, in the open packet or a new one.
+func (c *Conn) fits(b *builder, p *paths.Path, room int) bool {
+	return b.room(p) > 0 || b.holds(p, room)
+}
+
+// reserve leaves a packet open on p that has room, or reports that it cannot.
+func (c *Conn) reserve(b *builder, p *paths.Path, room int) bool {
+	if b.holds(p, room) {
+		return true
+	}
+	if b.room(p) > 0 && c.openData(b, p, room) {
+		if b.pkt.Room() >= room {
+			return true
+		}
+		// It shares a datagram with the handshake, and needs one of its own.
+		if b.finish(); c.openData(b, p, room) {
+			return true
+		}
+	}
+	p.Room = 0
+	return false
+}
+
+// takeTurn writes e's next frames on p, until they need a new decision.
+func (c *Conn) takeTurn(b *builder, e *sendq.Entry, p *paths.Path, choice scheduler.Choice) {
+	h, budget := &c.shared.head, turnSize
+	if choice.Bytes > 0 {
+		budget = min(budget, choice.Bytes)
+	}
+	for outcome := sendq.Full; outcome == sendq.Full && budget > 0 && c.reserve(b, p, h.MinRoom); {
+		room := b.pkt.Room()
+		outcome = e.Source.Write(b.now, &b.pkt, p.ID)
+		budget -= max(room-b.pkt.Room(), 1)
+		if choice.Copies != 0 && h.Kind != scheduler.ControlFrames && h.Kind != scheduler.Datagram {
+			c.queueCopies(p, b.pkt.Refs[len(b.pkt.Refs)-1], choice.Copies)
+		}
+	}
+	if h.Kind != scheduler.ControlFrames {
+		c.paths.OnData(b.now, true)
+	}
+	e.Source.Refresh()
+	c.queue.Yield(e)
+}
+
+// fillProbe gives a probe the most urgent data, if that fits.
+func (c *Conn) fillProbe(b *builder, p *paths.Path) {
+	h := &c.shared.head
+	for e := c.queue.Next(); e != nil; e = c.queue.Next() {
+		ok := e.Source.Describe(b.now, h) && !h.Starved && b.pkt.Room() >= h.MinRoom
+		if ok {
+			e.Source.Write(b.now, &b.pkt, p.ID)
+		}
+		if e.Source.Refresh(); !ok {
+			return
+		}
+	}
+}
+
+// place asks the scheduler where e's next bytes go.
+func (c *Conn) place(b *builder, e *sendq.Entry, h *sendq.Head) (*paths.Path, scheduler.Choice) {
+	eligible := c.paths.Eligible
+	if len(eligible) == 1 {
+		return eligible[0], scheduler.Choice{}
+	}
+	views, item := c.view(b, e), &c.shared.item
+	*item = scheduler.Item{
+		Now: b.now, Kind: h.Kind, Directive: h.Directive, Size: h.Size,
+		Backlog: c.streams.Backlog() + c.datagrams.Backlog(), Saturated: h.Saturated, SendWindow: h.SendWindow,
+		Bound: c.indexOf(h.Bound), Failed: c.indexOf(h.Failed), Affinity: scheduler.None,
+	}
+	if h.Directive != nil {
+		item.Affinity = c.indexOf(c.queue.History.Path(h.Directive.Affinity))
+	}
+	choice := c.scheduler.Pick(views, item)
+	carries := func(i int) bool { return c.payloadRoom(eligible[i]) >= h.MinRoom }
+	if choice.Path < 0 || choice.Path >= len(eligible) || !carries(choice.Path) {
+		choice = scheduler.Choice{Path: scheduler.None}
+		for i, p := range eligible {
+			if carries(i) && (choice.Path < 0 || p.Sender.RTT().Smoothed() < eligible[choice.Path].Sender.RTT().Smoothed()) {
+				choice.Path = i
+			}
+		}
+	}
+	return eligible[choice.Path], choice
+}
+
+// view shows the eligible paths to the scheduler, as e finds them.
+func (c *Conn) view(b *builder, e *sendq.Entry) []scheduler.Path {
+	views := c.shared.views[:0]
+	for _, p := range c.paths.Eligible {
+		s, rtt := &p.Sender, p.Sender.RTT()
+		v := scheduler.Path{
+			ID: p.ID, Labels: p.Labels, RTT: rtt.Smoothed(), RTTVariation: rtt.Variation(), MinRTT: rtt.Min(),
+			Window: s.Window(), InFlight: s.InFlight(), MSS: s.MTU.Size(), Rate: float64(s.Rate()), Loss: s.Loss,
+			Room: max(b.room(p), 0), Queued: p.Lane.Queued(e), Timeouts: s.Timeouts(),
+		}
+		if b.holds(p, minUsefulRoom) {
+			v.Room += b.pkt.Room()
+		} else if b.path == p {
+			v.InFlight += p.Room - b.room(p)
+		}
+		views = append(views, v)
+	}
+	c.shared.views = views
+	return views
+}
+
+func (c *Conn) indexOf(path sendq.OptionalPath) int {
+	return slices.IndexFunc(c.paths.Eligible, func(p *paths.Path) bool { return sendq.On(p.ID) == path })
+}
+
+// routeAck lets the scheduler overrule the usual carrier of p's acknowledgment.
+func (c *Conn) routeAck(router scheduler.AckRouter, b *builder, p, usual *paths.Path) *paths.Path {
+	if arrival := slices.Index(c.paths.Eligible, p); arrival >= 0 && len(c.paths.Eligible) > 1 {
+		if i := router.RouteAck(c.view(b, nil), arrival); i >= 0 && i < len(c.paths.Eligible) {
+			return c.paths.Eligible[i]
+		}
+	}
+	return usual
+}
+
+func (c *Conn) queueCopies(original *paths.Path, ref outbox.Ref, onto uint64) {
+	for i, p := range c.paths.Eligible {
+		if onto&(1<<i) != 0 && p != original {
+			if p.Copies.Len() == maxCopies {
+				p.Copies.Drop()
+			}
+			p.Copies.Push(ref)
+		}
+	}
+}
+
+// sendCopies writes the duplicates that are still of use.
+func (c *Conn) sendCopies(b *builder) {
+	for _, p := range c.paths.Eligible {
+		for p.Copies.Len() > 0 {
+			ref := p.Copies.At(0)
+			if c.streams.Needs(ref) && !c.reserve(b, p, minUsefulRoom) {
+				break
+			}
+			if !c.streams.WriteCopy(&b.pkt, ref) {
+				p.Copies.Drop()
+			}
+		}
+	}
+}

@@ -1,0 +1,98 @@
+package paths
+
+import (
+	"slices"
+	"time"
+
+	"github.com/plait-quic/plait/packet"
+	"github.com/plait-quic/plait/transport/internal/outbox"
+	"github.com/plait-quic/plait/transport/internal/recovery"
+)
+
+// answerTimeout is how long an abandoned path is kept for a peer that does not
+// abandon it in turn.
+const answerTimeout = 10 * time.Second
+
+// Abandon closes a path at the application's request. If only paths that are
+// still being validated would remain, it waits for one of them.
+func (s *Set) Abandon(now time.Time, p *Path) error {
+	if !slices.ContainsFunc(s.Live, func(other *Path) bool { return other != p && !other.leaving }) {
+		return ErrLast
+	}
+	p.leaving = true
+	s.leave(now)
+	return nil
+}
+
+// leave closes the paths that the application is done with, once another works.
+func (s *Set) leave(now time.Time) {
+	if !slices.ContainsFunc(s.Live, func(p *Path) bool { return p.opened && !p.leaving }) {
+		return
+	}
+	for i := len(s.Live) - 1; i >= 0; i-- {
+		if p := s.Live[i]; p.leaving {
+			s.abandon(now, p.slot, packet.ApplicationAbandonPath)
+		}
+	}
+}
+
+// giveUp ends a path that failed validation.
+func (s *Set) giveUp(now time.Time, p *Path) {
+	s.abandon(now, p.slot, packet.PathUnstableOrPoor)
+	if !slices.ContainsFunc(s.Live, func(other *Path) bool { return !other.leaving }) {
+		for _, other := range s.Live {
+			other.leaving = false // its replacement is not coming
+		}
+	}
+}
+
+// https://datatracker.ietf.org/doc/html/draft-ietf-quic-multipath-21#section-3.4
+func (s *Set) abandon(now time.Time, sl *slot, code packet.ErrorCode) {
+	if sl.abandoned {
+		return
+	}
+	sl.abandoned, sl.forgetAt = true, now.Add(max(answerTimeout, 3*s.PTO()))
+	sl.held.Close(s.env.Registry)
+	if p := sl.path; p != nil {
+		isPath := func(other *Path) bool { return other == p }
+		s.Live, s.Eligible = slices.DeleteFunc(s.Live, isPath), slices.DeleteFunc(s.Eligible, isPath)
+		s.Closing, s.ended = append(s.Closing, p), append(s.ended, p)
+		s.env.Queue.RemoveLane(&p.Lane)
+		p.Sender.GiveUp(recovery.Application)
+		p.Acks.Hurry(now)
+	}
+	if uint64(sl.id) <= s.peerMax {
+		s.env.Control.Push(outbox.Ref{Kind: outbox.PathAbandon, ID: uint64(sl.id), Offset: uint64(code)})
+		return
+	}
+	// The peer would not know of such an ID, and nothing was sent with it: it stays unused.
+	s.Closing = slices.DeleteFunc(s.Closing, func(p *Path) bool { return p.slot == sl })
+	s.slots[slices.Index(s.slots, sl)] = &slot{id: sl.id, issued: sl.issued}
+}
+
+func (s *Set) onAbandon(now time.Time, sl *slot) error {
+	// A peer that names an ID has room for it.
+	s.peerMax = max(s.peerMax, uint64(sl.id))
+	s.abandon(now, sl, packet.NoError)
+	sl.forgetAt = Earliest(sl.forgetAt, now.Add(3*s.PTO()))
+	return s.viable()
+}
+
+// forget drops the abandoned paths whose packets have had time to arrive, and
+// allows as many new path IDs.
+func (s *Set) forget(now time.Time) {
+	before := len(s.slots)
+	s.slots = slices.DeleteFunc(s.slots, func(sl *slot) bool {
+		if !sl.abandoned || !due(sl.forgetAt, now) {
+			return false
+		}
+		sl.issued.Close(s.env.Registry)
+		s.Closing = slices.DeleteFunc(s.Closing, func(p *Path) bool { return p.slot == sl })
+		return true
+	})
+	if len(s.slots) < before && s.Multipath {
+		s.fillSlots()
+		s.env.Control.Push(outbox.Ref{Kind: outbox.MaxPathID})
+		s.Supply()
+	}
+}
