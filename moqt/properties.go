@@ -88,11 +88,13 @@ func (m Metadata) Properties() Properties { return Properties(nil).WithBytes(pro
 // All yields the pairs in order, up to the first that is malformed.
 func (m Metadata) All() iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
-		for r := (wire.Reader{B: m}); len(r.B) > 0; {
-			key, value := r.Take(r.Varint()), r.Take(r.Varint())
-			if r.Err != nil || !yield(key, value) {
+		for rest := []byte(m); len(rest) > 0; {
+			key, afterKey, _ := wire.CutBytes(rest)
+			value, afterValue, ok := wire.CutBytes(afterKey)
+			if !ok || !yield(key, value) {
 				return
 			}
+			rest = afterValue
 		}
 	}
 }

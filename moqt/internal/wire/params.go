@@ -41,6 +41,22 @@ type Params struct {
 	Prefix          Optional[[]string]
 }
 
+// Merge takes over the parameters that an update to a subscription has.
+func (p *Params) Merge(update *Params) {
+	merge(&p.ObjectTimeout, update.ObjectTimeout)
+	merge(&p.SubgroupTimeout, update.SubgroupTimeout)
+	merge(&p.Forward, update.Forward)
+	merge(&p.Priority, update.Priority)
+	merge(&p.Filter, update.Filter)
+	merge(&p.NewGroup, update.NewGroup)
+}
+
+func merge[T any](field *Optional[T], update Optional[T]) {
+	if update.Set {
+		*field = update
+	}
+}
+
 // A Scope is the set of parameters that a kind of message may carry.
 type Scope uint16
 

@@ -23,6 +23,9 @@ func ReadVarint(b []byte) (v uint64, n int) {
 	if len(b) == 0 {
 		return 0, 0
 	}
+	if b[0] < 0x80 {
+		return uint64(b[0]), 1
+	}
 	extra := bits.LeadingZeros8(^b[0])
 	if len(b) <= extra {
 		return 0, 0
@@ -37,4 +40,14 @@ func ReadVarint(b []byte) (v uint64, n int) {
 // AppendBytes appends p after its length.
 func AppendBytes[T ~string | ~[]byte](b []byte, p T) []byte {
 	return append(AppendVarint(b, uint64(len(p))), p...)
+}
+
+// CutBytes splits b after a field that [AppendBytes] appended, if it starts with one.
+func CutBytes(b []byte) (field, rest []byte, ok bool) {
+	size, n := ReadVarint(b)
+	if n == 0 || size > uint64(len(b)-n) {
+		return nil, nil, false
+	}
+	end := n + int(size)
+	return b[n:end:end], b[end:], true
 }

@@ -1,0 +1,113 @@
+package moqt
+
+import (
+	"crypto/tls"
+	"errors"
+	"net/netip"
+
+	"github.com/plait-quic/plait/moqt/internal/wire"
+	"github.com/plait-quic/plait/scheduler"
+	"github.com/plait-quic/plait/transport"
+)
+
+// A link carries a session. It hides what differs between native QUIC and
+// WebTransport: how streams and datagrams begin, and how codes travel. Past
+// their first bytes the streams are plain QUIC streams in both.
+type link interface {
+	conn() *transport.EventConn
+	openStream(bidirectional bool, h transport.StreamHandler) (*transport.EventStream, error)
+	sendDatagram(p []byte, order scheduler.Order, d scheduler.Directive) (scheduler.MessageID, error)
+	encodeReset(ResetCode) uint64
+	decodeReset(uint64) ResetCode
+	close(code SessionCode, reason string)
+}
+
+// Connect starts a session with the server at addr, which u names. Call it on
+// the loop. Requests may be made at once. If the server cannot be reached,
+// h.OnClose says why.
+func Connect(loop *transport.Loop, addr netip.AddrPort, u URL, tlsConfig *tls.Config, config *Config, h Handler) (*Session, error) {
+	tlsConfig = withALPN(tlsConfig)
+	if tlsConfig.ServerName == "" {
+		tlsConfig.ServerName = u.Host
+	}
+	l := &quicLink{}
+	s := newSession(l, loop, config.withDefaults())
+	s.client, s.handler, s.path = true, h, u.Path
+	if u.Host != "" {
+		s.authority = u.authority()
+	}
+	l.session = s
+	var err error
+	if l.c, err = loop.Dial(addr, tlsConfig, s.config.Transport, l); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Serve accepts sessions on the endpoint until it closes. Each calls accept on
+// its own loop, before the SETUPs are exchanged.
+func Serve(endpoint *transport.Endpoint, tlsConfig *tls.Config, config *Config, accept func(*Session) Handler) error {
+	config = config.withDefaults()
+	return endpoint.Serve(withALPN(tlsConfig), config.Transport, func(c *transport.EventConn) transport.Handler {
+		l := &quicLink{c: c}
+		l.session = newSession(l, c.Loop(), config)
+		l.session.handler = accept(l.session)
+		return l
+	})
+}
+
+func withALPN(config *tls.Config) *tls.Config {
+	if config = config.Clone(); config == nil {
+		config = &tls.Config{MinVersion: tls.VersionTLS13}
+	}
+	config.NextProtos = wire.ALPNs()
+	return config
+}
+
+// A quicLink gives a session a connection of its own.
+type quicLink struct {
+	transport.NopHandler
+	c       *transport.EventConn
+	session *Session
+}
+
+func (l *quicLink) conn() *transport.EventConn { return l.c }
+
+func (l *quicLink) openStream(bidirectional bool, h transport.StreamHandler) (*transport.EventStream, error) {
+	if bidirectional {
+		return l.c.OpenStream(h)
+	}
+	return l.c.OpenUniStream(h)
+}
+
+func (l *quicLink) sendDatagram(p []byte, order scheduler.Order, d scheduler.Directive) (scheduler.MessageID, error) {
+	return l.c.SendDatagram(p, order, d)
+}
+
+// QUIC's codes have 62 bits, and MoQT's 64.
+const maxQUICCode = 1<<62 - 1
+
+func (*quicLink) encodeReset(code ResetCode) uint64 { return min(uint64(code), maxQUICCode) }
+func (*quicLink) decodeReset(code uint64) ResetCode { return ResetCode(code) }
+
+func (l *quicLink) close(code SessionCode, reason string) {
+	l.c.Close(min(uint64(code), maxQUICCode), reason)
+}
+
+func (l *quicLink) OnEstablished(c *transport.EventConn) {
+	l.session.start(wire.ByALPN(c.TLS().NegotiatedProtocol))
+}
+
+func (l *quicLink) OnStream(s *transport.EventStream)           { l.session.acceptStream(s) }
+func (l *quicLink) OnStreamCredit(*transport.EventConn)         { l.session.openStreams() }
+func (l *quicLink) OnDatagram(_ *transport.EventConn, p []byte) { l.session.receiveDatagram(p) }
+
+func (l *quicLink) OnReceipt(_ *transport.EventConn, r transport.Receipt) { l.session.receipt(r) }
+func (l *quicLink) OnPath(_ *transport.EventConn, p transport.PathInfo)   { l.session.pathChanged(p) }
+
+func (l *quicLink) OnClosed(_ *transport.EventConn, err error) {
+	if e, ok := errors.AsType[*transport.ApplicationError](err); ok {
+		err = &SessionError{SessionCode(e.Code), e.Reason, e.Remote}
+	}
+	l.session.closed(err)
+}

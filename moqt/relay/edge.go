@@ -1,0 +1,211 @@
+package relay
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/plait-quic/plait/moqt"
+	"github.com/plait-quic/plait/transport"
+)
+
+// An edge serves a track to the subscribers of one loop.
+type edge struct {
+	shard, home *shard
+	name        moqt.FullName
+	key         string
+	hub         *hub // belongs to home
+
+	// Until there is a track, subscribers wait and so do offers to watchers.
+	track     *moqt.Track
+	waiting   []*waiter
+	offers    []*moqt.PrefixRequest
+	questions uint64
+
+	writers     map[*flow]*moqt.SubgroupWriter
+	subscribers int // those that wait included
+	closed      bool
+}
+
+// A waiter is a SUBSCRIBE that has no answer yet.
+type waiter struct {
+	publication *moqt.Publication
+	// timer runs while the subscriber is willing to wait for a publisher.
+	timer *transport.Timer
+	// question is the one whose answer decides, once the timer is gone.
+	question uint64
+}
+
+func (s *shard) edge(name moqt.FullName) *edge {
+	key := name.Key()
+	e := s.edges[key]
+	if e == nil {
+		e = &edge{shard: s, home: s.relay.home(key), name: name, key: key, writers: map[*flow]*moqt.SubgroupWriter{}}
+		s.edges[key] = e
+	}
+	return e
+}
+
+// ask has the hub look for publishers, and returns the number of the question.
+func (e *edge) ask() uint64 {
+	e.questions++
+	question := e.questions
+	e.home.loop.Post(func() {
+		h := e.home.hub(e.name)
+		h.join(e, question)
+		h.tidy()
+	})
+	return question
+}
+
+// https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-rendezvous-timeout-paramete
+func (e *edge) subscribe(pub *moqt.Publication) {
+	e.count(pub)
+	if e.track != nil {
+		pub.Accept(e.track)
+		return
+	}
+	w := &waiter{publication: pub, question: e.ask()}
+	e.waiting = append(e.waiting, w)
+	if loop := e.shard.loop; pub.Wait() > 0 {
+		w.timer = loop.NewTimer(func() { w.timer, w.question = nil, e.ask() })
+		w.timer.Reset(loop.Now().Add(pub.Wait()))
+	}
+}
+
+func (e *edge) offer(request *moqt.PrefixRequest) {
+	if e.track == nil {
+		e.offers = append(e.offers, request)
+		e.ask()
+	} else if pub := request.Publish(e.track); pub != nil {
+		e.count(pub)
+	}
+}
+
+func (e *edge) count(pub *moqt.Publication) {
+	s := e.shard
+	e.subscribers++
+	s.counters.subscriptions.Add(1)
+	pub.SetOnEnd(func(err error) {
+		if done, ok := errors.AsType[*moqt.DoneError](err); ok && done.Status == moqt.DoneTooFarBehind {
+			s.counters.tooFarBehind.Add(1)
+			s.relay.log.Warn("subscriber too far behind", "remote", pub.Session().Conn().RemoteAddr(), "track", e.name.String())
+		}
+		e.subscribers--
+		s.counters.subscriptions.Add(-1)
+		e.answer(func(w *waiter) bool { return w.publication == pub })
+	})
+}
+
+// answer stops the wait of those for which done is true, and closes the edge if
+// nobody is left.
+func (e *edge) answer(done func(*waiter) bool) {
+	e.waiting = slices.DeleteFunc(e.waiting, func(w *waiter) bool {
+		if !done(w) {
+			return false
+		}
+		if w.timer != nil {
+			w.timer.Stop()
+		}
+		return true
+	})
+	if e.subscribers == 0 && len(e.offers) == 0 {
+		e.close()
+	}
+}
+
+func (e *edge) close() {
+	if e.closed {
+		return
+	}
+	e.closed = true
+	delete(e.shard.edges, e.key)
+	e.home.loop.Post(func() { e.hub.leave(e) })
+}
+
+// start takes the news that the track has a source, or a further one.
+func (e *edge) start(info moqt.TrackInfo) {
+	if e.closed {
+		return
+	}
+	if e.track == nil {
+		e.track = moqt.NewTrack(e.shard.loop, e.name, moqt.TrackConfig{
+			Properties: info.Properties, CacheSize: -1,
+			OnNewGroup: func() { e.home.loop.Post(func() { e.hub.requestGroup() }) },
+		})
+	}
+	if info.HasLargest {
+		e.track.Observe(info.Largest)
+	}
+	offers := e.offers
+	e.offers = nil
+	for _, request := range offers {
+		e.offer(request)
+	}
+	e.answer(func(w *waiter) bool {
+		w.publication.Accept(e.track)
+		return true
+	})
+}
+
+// unpublished takes the answer to a question: nobody publishes the track.
+func (e *edge) unpublished(question uint64) {
+	e.offers = nil
+	e.answer(func(w *waiter) bool {
+		switch {
+		case w.timer != nil || w.question > question:
+			return false
+		case w.publication.Wait() > 0:
+			w.publication.Reject(&moqt.RequestError{Code: moqt.CodeTimeout, Reason: "no publisher came"})
+		default:
+			w.publication.Reject(errNoPublisher)
+		}
+		return true
+	})
+}
+
+// refuse passes on the publishers' refusal.
+func (e *edge) refuse(err *moqt.RequestError) {
+	e.close()
+	e.answer(func(w *waiter) bool {
+		w.publication.Reject(err)
+		return true
+	})
+}
+
+// end leaves the subscribers to drain. Those who come later start anew.
+func (e *edge) end(status moqt.DoneStatus, reason string) {
+	if !e.closed {
+		e.track.End(status, reason, nil)
+		e.close()
+	}
+}
+
+// write fans a piece out. The source's session has checked all that a track
+// would refuse, so there is no error to act on.
+func (e *edge) write(f *flow, o *moqt.Object, first bool) {
+	if e.closed {
+		return
+	}
+	if f == nil {
+		_ = e.track.WriteDatagram(*o)
+		return
+	}
+	w := e.writers[f]
+	if w == nil {
+		if o.Offset > 0 {
+			return // it began before the edge did
+		}
+		subgroup := f.subgroup
+		subgroup.Resumed = subgroup.Resumed || !first
+		w = e.track.OpenSubgroup(subgroup)
+		e.writers[f] = w
+	}
+	_ = w.Write(*o)
+}
+
+func (e *edge) endFlow(f *flow, end func(*moqt.SubgroupWriter)) {
+	if w := e.writers[f]; w != nil {
+		delete(e.writers, f)
+		end(w)
+	}
+}

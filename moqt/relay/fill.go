@@ -1,0 +1,120 @@
+package relay
+
+import (
+	"time"
+
+	"github.com/plait-quic/plait/moqt"
+	"github.com/plait-quic/plait/moqt/internal/wire"
+	"github.com/plait-quic/plait/transport"
+)
+
+// fillTimeout is how long a fill may bring nothing.
+const fillTimeout = 10 * time.Second
+
+// A fill is a FETCH upstream, whose answer goes into the cache.
+type fill struct {
+	hub      *hub
+	peer     *peer
+	upstream *moqt.Fetch // belongs to the peer's loop
+
+	// What is still to come runs from next to last.
+	next, last wire.Location
+	// unknown is the end of the last range that the publisher could not tell of.
+	unknown       wire.Optional[wire.Location]
+	timer         *transport.Timer
+	ended, failed bool
+}
+
+// startFill returns nil if the track has no publisher.
+func (h *hub) startFill(start, end wire.Location) *fill {
+	s := h.shard
+	fl := &fill{hub: h, next: start, last: end}
+	// The newest publisher is the likeliest to be alive.
+	if len(h.sources) > 0 {
+		fl.peer = h.sources[len(h.sources)-1].peer
+	} else if publishers := s.publishersOf(h.name.Namespace); len(publishers) > 0 {
+		fl.peer = publishers[len(publishers)-1]
+	} else {
+		return nil
+	}
+	h.fills = append(h.fills, fl)
+	fl.timer = s.loop.NewTimer(func() { fl.end(&moqt.RequestError{Code: moqt.CodeTimeout, Reason: "the publisher does not answer"}) })
+	fl.timer.Reset(s.loop.Now().Add(fillTimeout))
+
+	tell := func(f func()) { fl.peer.shard.forward(s, f) }
+	options := moqt.FetchOptions{Start: moqt.Location(start), End: moqt.Location(end)}
+	fl.peer.shard.loop.Post(func() {
+		fl.upstream = fl.peer.session.Fetch(h.name, options, moqt.FetchHandler{
+			Piecewise: true,
+			OnAccept:  func(info moqt.FetchInfo) { tell(func() { fl.accepted(info) }) },
+			OnObject:  func(o moqt.Object) { tell(func() { fl.receive(&o) }) },
+			OnEnd:     func(err error) { tell(func() { fl.end(err) }) },
+		})
+	})
+	return fl
+}
+
+func (fl *fill) brings(at wire.Location) bool {
+	return fl.next.Compare(at) <= 0 && at.Compare(fl.last) <= 0
+}
+
+// unanswered returns the fetches that wait for this fill to be accepted.
+func (fl *fill) unanswered() (fetches []*fetch) {
+	for _, f := range fl.hub.fetches {
+		if f.fill == fl && f.cursor == nil {
+			fetches = append(fetches, f)
+		}
+	}
+	return fetches
+}
+
+func (fl *fill) accepted(info moqt.FetchInfo) {
+	if fl.ended {
+		return
+	}
+	if end := wire.Location(info.End); end.Compare(fl.last) < 0 {
+		fl.last = end
+	}
+	info.End = moqt.Location(fl.last)
+	fl.hub.learn(info.Properties)
+	for _, f := range fl.unanswered() {
+		f.accept(info)
+	}
+}
+
+func (fl *fill) receive(o *moqt.Object) {
+	if fl.ended {
+		return
+	}
+	h, at := fl.hub, wire.Location(o.Location())
+	now := h.shard.loop.Now()
+	fl.timer.Reset(now.Add(fillTimeout))
+	if o.Status == moqt.StatusUnknown {
+		fl.unknown = wire.Some(at)
+	} else if h.store(o); o.Offset == 0 && fl.next.Compare(at) < 0 {
+		h.cache.Absent(now, fl.next, at.Previous())
+	}
+	if fl.next = at; o.Complete() {
+		fl.next = at.Next()
+		h.wake()
+	}
+}
+
+func (fl *fill) end(err error) {
+	if fl.ended {
+		return
+	}
+	h := fl.hub
+	fl.ended, fl.failed = true, err != nil
+	fl.timer.Stop()
+	h.fills = without(h.fills, fl)
+	if err != nil {
+		fl.peer.shard.loop.Post(func() { fl.upstream.Cancel() })
+		for _, f := range fl.unanswered() {
+			f.refuse(refusal(err))
+		}
+	} else if fl.next.Compare(fl.last) <= 0 {
+		h.cache.Absent(h.shard.loop.Now(), fl.next, fl.last)
+	}
+	h.wake()
+}

@@ -1,0 +1,346 @@
+package moqt
+
+import (
+	"errors"
+	"time"
+
+	"github.com/plait-quic/plait/moqt/internal/wire"
+)
+
+// A TrackHandler receives a track.
+type TrackHandler struct {
+	// OnAccept comes before any object.
+	OnAccept func(TrackInfo)
+	// OnObject receives whole objects: in order within a subgroup, and otherwise
+	// as they arrive. The past that Join fetches comes here too, in its own order.
+	OnObject func(Object)
+	// OnSubgroupEnd follows the last object of a subgroup's stream. With an
+	// error, the rest of the subgroup is not coming.
+	OnSubgroupEnd func(Subgroup, error)
+	// OnJoined says that the past has arrived, or why it will not.
+	OnJoined func(error)
+	// OnSubgroup, if set, takes streams piece by piece, in place of OnObject and
+	// OnSubgroupEnd. Datagrams still come to OnObject.
+	OnSubgroup func(Subgroup) SubgroupSink
+	// OnEnd comes once, last. It is nil if the track ended and all its streams
+	// have. A refusal is a [*RequestError], and an early end a [*DoneError].
+	OnEnd func(error)
+}
+
+// A SubgroupSink takes the pieces of a subgroup's objects, and then Close or
+// Reset. A [*SubgroupWriter] is one. An error stops the stream, and Reset follows.
+type SubgroupSink interface {
+	Write(Object) error
+	Close()
+	Reset(ResetCode)
+}
+
+// A Subscription is the subscriber's end of one: our SUBSCRIBE, or the peer's PUBLISH.
+// https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-subscriptions
+type Subscription struct {
+	*request
+	handler TrackHandler
+	options SubscribeOptions
+	info    TrackInfo
+
+	alias           uint64
+	hasAlias        bool
+	defaultPriority uint8
+	endOfTrack      wire.Optional[Location]
+
+	streams []*inStream
+	seen    uint64 // streams so far
+	join    *Fetch
+
+	done *wire.PublishDone
+	// Whether a stream has ended, and a datagram has come, since the timer was set.
+	progress, datagrams bool
+}
+
+// Subscribe asks for the objects that a track publishes from now on.
+func (s *Session) Subscribe(name FullName, options SubscribeOptions, h TrackHandler) *Subscription {
+	sub := &Subscription{request: s.newRequest(name, h.OnEnd), handler: h, options: options}
+	m := &wire.Subscribe{RequestHead: wire.RequestHead{Namespace: name.Namespace, Params: options.params()}, Name: name.Name}
+	m.Params.Rendezvous = nonzero(options.Wait)
+	m.Params.NewGroup.Set = options.NewGroup
+	// A SUBSCRIBE that overtook the end of the last one would be a duplicate.
+	for _, r := range s.requests.all {
+		if _, ok := r.role.(*Subscription); ok && r.ended && r.name.equal(name) {
+			sub.after = r
+		}
+	}
+	sub.issue(sub, m, options.Wait)
+	return sub
+}
+
+// Name returns the track's name.
+func (sub *Subscription) Name() FullName { return sub.name }
+
+func (sub *Subscription) accepted(m wire.Message) error {
+	ok, is := m.(*wire.SubscribeOK)
+	if !is {
+		return errUnexpected
+	}
+	if err := sub.learn(ok.Alias, &ok.Params, ok.Properties); err != nil {
+		return err
+	}
+	if refusal := unsupported(ok.Properties); refusal != nil {
+		sub.abort(ResetCanceled, refusal)
+	}
+	sub.start()
+	return nil
+}
+
+func (s *Session) receivePublish(r *request, m *wire.Publish) error {
+	r.name.Name = m.Name
+	sub := &Subscription{request: r}
+	for _, other := range roles(s, func(other *Subscription) bool { return other.done == nil && other.name.equal(r.name) }) {
+		if !other.local || other.answered {
+			r.refuse(CodeDuplicateSubscription, "")
+			return nil
+		}
+		other.abort(ResetCanceled, &RequestError{Code: CodeDuplicateSubscription, Reason: "the peer published the track itself"})
+	}
+	if err := sub.learn(m.Alias, &m.Params, m.Properties); err != nil {
+		return err
+	}
+	if refusal := unsupported(m.Properties); refusal != nil {
+		r.role = sub
+		r.Reject(refusal)
+		return nil
+	}
+	offer(r, sub, s.handler.OnPublish)
+	return nil
+}
+
+// learn takes what the publisher says of the track.
+func (sub *Subscription) learn(alias uint64, params *wire.Params, properties Properties) error {
+	if err := sub.session.in.checkAlias(alias); err != nil {
+		return err
+	}
+	sub.alias, sub.hasAlias, sub.info = alias, true, trackInfo(params, properties)
+	sub.defaultPriority = defaultPriority
+	if v, ok := properties.Uint(wire.PropertyPriority); ok {
+		sub.defaultPriority = uint8(v)
+	}
+	return nil
+}
+
+// Accept accepts the peer's PUBLISH.
+func (sub *Subscription) Accept(options SubscribeOptions, h TrackHandler) {
+	if sub.pending() {
+		sub.options, sub.handler, sub.onEnd = options, h, h.OnEnd
+		params := options.params()
+		params.Forward = wire.Some(!options.Paused)
+		sub.accept(&wire.RequestOK{Params: params})
+		sub.session.later(sub.start)
+	}
+}
+
+func (sub *Subscription) start() {
+	if !sub.ended {
+		call(sub.handler.OnAccept, sub.info)
+	}
+	if !sub.ended && sub.options.Join > 0 {
+		sub.fetchPast(wire.RelativeJoining)
+	}
+	if !sub.ended {
+		sub.session.in.bind(sub)
+		sub.drain()
+	}
+}
+
+// fetchPast fetches up to where the subscription began. It asks only now, when
+// it knows that there is a past.
+// https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-joining-fetches
+func (sub *Subscription) fetchPast(kind wire.FetchKind) {
+	if !sub.info.HasLargest {
+		call(sub.handler.OnJoined, nil)
+		return
+	}
+	end := sub.info.Largest
+	back := min(uint64(sub.options.Join-1), end.Group)
+	options := FetchOptions{Start: Location{Group: end.Group - back}, End: end, Priority: sub.options.Priority}
+	m := options.message(sub.name)
+	m.Kind, m.Joins, m.JoinStart = kind, sub.id, back
+	sub.join = sub.session.fetch(sub.name, m, FetchHandler{OnObject: sub.handler.OnObject, OnEnd: func(err error) {
+		if sub.join = nil; sub.ended {
+			return
+		}
+		if e, ok := errors.AsType[*RequestError](err); ok && e.Code == CodeInvalidJoin && kind != wire.Standalone {
+			sub.fetchPast(wire.Standalone) // the subscription has ended meanwhile
+			return
+		}
+		call(sub.handler.OnJoined, err)
+		sub.drain()
+	}})
+}
+
+// Update changes the Priority, Paused and the timeouts to what the options say,
+// changes the Filter unless it is zero, and acts on NewGroup. If the publisher
+// refuses, the subscription ends.
+func (sub *Subscription) Update(options SubscribeOptions) {
+	if sub.ended || sub.pending() {
+		return
+	}
+	params := options.update()
+	if options.NewGroup && sub.info.Properties.dynamicGroups() {
+		params.NewGroup = wire.Some[uint64](0)
+	}
+	sub.options.ObjectTimeout, sub.options.SubgroupTimeout = options.ObjectTimeout, options.SubgroupTimeout
+	sub.updates++
+	sub.send(&wire.RequestUpdate{ID: sub.session.nextRequestID(), Params: params})
+}
+
+// The sender of a PUBLISH may update it, which can only renew its token.
+func (sub *Subscription) updated(params *wire.Params) error {
+	if sub.local {
+		return errUnexpected
+	}
+	sub.acknowledge(wire.Params{})
+	return params.Check(wire.ScopeUpdateSubscription)
+}
+
+func (sub *Subscription) received(m wire.Message) error {
+	done, ok := m.(*wire.PublishDone)
+	if !ok || sub.done != nil {
+		return errUnexpected
+	}
+	sub.done = done
+	sub.drain()
+	return nil
+}
+
+func (sub *Subscription) peerFinished() {
+	sub.peerCanceled(&DoneError{DoneInternalError, "the publisher left without PUBLISH_DONE"})
+}
+
+func (sub *Subscription) peerCanceled(err error) {
+	if sub.done == nil {
+		sub.abort(ResetCanceled, err)
+	}
+}
+
+// drain ends the subscription once PUBLISH_DONE has come and so has all that it counts.
+// https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-publish_done
+func (sub *Subscription) drain() {
+	if sub.done == nil || sub.ended || sub.pending() {
+		return
+	}
+	switch complete := len(sub.streams) == 0 && sub.join == nil && sub.seen >= sub.done.Streams; {
+	case DoneStatus(sub.done.Status) == DoneTooFarBehind: // it has reset streams that we may never see
+		sub.conclude()
+	case complete && sub.datagrams:
+		sub.datagrams = false
+		sub.timer.set(sub.session.loop, datagramLull, sub.drain)
+	case complete:
+		sub.conclude()
+	case !sub.timer.isSet():
+		sub.progress = false
+		sub.timer.set(sub.session.loop, sub.patience(), sub.stalled)
+	}
+}
+
+func (sub *Subscription) patience() time.Duration {
+	p := sub.info.Properties
+	return max(drainTimeout,
+		sooner(sub.options.ObjectTimeout, p.duration(PropertyObjectTimeout)),
+		sooner(sub.options.SubgroupTimeout, p.duration(PropertySubgroupTimeout)))
+}
+
+// stalled gives up on streams that have not begun: they were reset before their
+// headers, or the count is a guess. A stream that has begun ends by itself.
+func (sub *Subscription) stalled() {
+	if sub.progress || len(sub.streams) > 0 || sub.join != nil {
+		sub.drain()
+	} else {
+		sub.conclude()
+	}
+}
+
+func (sub *Subscription) conclude() {
+	if status := DoneStatus(sub.done.Status); status == DoneTrackEnded || status == DoneSubscriptionEnded {
+		sub.end(nil)
+	} else {
+		sub.end(&DoneError{status, sub.done.Reason})
+	}
+	sub.finish()
+}
+
+func (sub *Subscription) cleanUp(err error) {
+	if sub.hasAlias {
+		sub.session.in.unbind(sub)
+	}
+	if sub.join != nil {
+		sub.join.Cancel()
+	}
+	for _, r := range sub.streams {
+		r.stop(ResetCanceled)
+		sub.session.later(func() { sub.reportEnd(r, err) })
+	}
+	sub.streams = nil
+}
+
+func (sub *Subscription) attach(r *inStream) {
+	r.to, r.piecewise = sub, sub.handler.OnSubgroup != nil
+	sub.streams = append(sub.streams, r)
+	sub.seen++
+}
+
+// admit checks an object of a stream or a datagram.
+func (sub *Subscription) admit(header *wire.Object) (Object, bool) {
+	o, ok := sub.checkObject(header)
+	if header.DefaultPriority {
+		o.Priority = sub.defaultPriority
+	}
+	if end := sub.endOfTrack; end.Set && o.Status == StatusNormal && o.Location().Compare(end.Value) >= 0 {
+		sub.malformed("an object follows the end of its track")
+		return o, false
+	}
+	if o.Status == StatusEndOfTrack {
+		sub.endOfTrack = wire.Some(o.Location())
+	}
+	return o, ok
+}
+
+func (sub *Subscription) begin(r *inStream, header *wire.Object) (Object, bool) {
+	o, ok := sub.admit(header)
+	if ok && r.subgroup == nil {
+		r.subgroup = &Subgroup{o.Group, o.Subgroup, o.Priority, r.header.EndOfGroup, !r.header.FirstObject}
+		if r.piecewise {
+			r.sink = sub.handler.OnSubgroup(*r.subgroup)
+		}
+	}
+	return o, ok
+}
+
+func (sub *Subscription) deliver(r *inStream, o Object) {
+	if !r.piecewise {
+		call(sub.handler.OnObject, o)
+	} else if err := r.sink.Write(o); err != nil && !r.done {
+		r.stop(ResetCanceled)
+		sub.streamEnded(r, err)
+	}
+}
+
+func (sub *Subscription) streamEnded(r *inStream, err error) {
+	sub.streams, sub.progress = without(sub.streams, r), true
+	sub.reportEnd(r, err)
+	sub.drain()
+}
+
+func (sub *Subscription) reportEnd(r *inStream, err error) {
+	switch reset, isReset := errors.AsType[*ResetError](err); {
+	case r.subgroup == nil:
+	case !r.piecewise:
+		if sub.handler.OnSubgroupEnd != nil {
+			sub.handler.OnSubgroupEnd(*r.subgroup, err)
+		}
+	case err == nil:
+		r.sink.Close()
+	case isReset:
+		r.sink.Reset(reset.Code)
+	default:
+		r.sink.Reset(ResetCanceled)
+	}
+}
