@@ -150,10 +150,21 @@ func (f *FetchRequest) streamChanged() {
 	case len(f.streams) == 0:
 		f.end(nil)
 		f.finish()
-	case ready != nil && !f.data.closed && f.data.stream != nil && f.data.stream.Room() > 0:
+	case ready != nil && f.hasRoom():
 		f.onReady = nil
 		ready()
 	}
+}
+
+// hasRoom keeps a session's fetches within half its backlog, so that none falls
+// behind for what could have waited.
+func (f *FetchRequest) hasRoom() bool {
+	stream := f.data.stream
+	if f.data.closed || stream == nil || stream.Room() == 0 {
+		return false
+	}
+	fetches := len(roles(f.session, func(*FetchRequest) bool { return true }))
+	return stream.Buffered() <= f.session.config.MaxBacklog/2/fetches
 }
 
 func (f *FetchRequest) fallBehind() {

@@ -152,7 +152,7 @@ func (s *Session) receiveDatagram(p []byte) {
 	case sub != nil:
 		if o, ok := sub.admit(header); ok {
 			o.Payload, sub.datagrams = p[len(p)-o.Size:], true
-			call(sub.handler.OnObject, o)
+			sub.deliverWhole(o)
 		}
 	case len(in.heldDatagrams) < maxHeldDatagrams && in.worthHolding(alias):
 		in.heldDatagrams = append(in.heldDatagrams, heldDatagram{alias, p, s.loop.Now()})

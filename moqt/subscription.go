@@ -51,6 +51,8 @@ type Subscription struct {
 	streams []*inStream
 	seen    uint64 // streams so far
 	join    *Fetch
+	// joinedTo is where the fetched past ends.
+	joinedTo wire.Optional[Location]
 
 	done *wire.PublishDone
 	// Whether a stream has ended, and a datagram has come, since the timer was set.
@@ -159,6 +161,7 @@ func (sub *Subscription) fetchPast(kind wire.FetchKind) {
 		return
 	}
 	end := sub.info.Largest
+	sub.joinedTo = wire.Some(end)
 	back := min(uint64(sub.options.Join-1), end.Group)
 	options := FetchOptions{Start: Location{Group: end.Group - back}, End: end, Priority: sub.options.Priority}
 	m := options.message(sub.name)
@@ -188,6 +191,9 @@ func (sub *Subscription) Update(options SubscribeOptions) {
 		params.NewGroup = wire.Some[uint64](0)
 	}
 	sub.options.ObjectTimeout, sub.options.SubgroupTimeout = options.ObjectTimeout, options.SubgroupTimeout
+	if options.Filter.f.Kind >= wire.AbsoluteStart {
+		sub.joinedTo.Set = false
+	}
 	sub.updates++
 	sub.send(&wire.RequestUpdate{ID: sub.session.nextRequestID(), Params: params})
 }
@@ -316,10 +322,17 @@ func (sub *Subscription) begin(r *inStream, header *wire.Object) (Object, bool) 
 
 func (sub *Subscription) deliver(r *inStream, o Object) {
 	if !r.piecewise {
-		call(sub.handler.OnObject, o)
+		sub.deliverWhole(o)
 	} else if err := r.sink.Write(o); err != nil && !r.done {
 		r.stop(ResetCanceled)
 		sub.streamEnded(r, err)
+	}
+}
+
+// deliverWhole leaves to the fetch what a PUBLISH sent before it heard of our filter.
+func (sub *Subscription) deliverWhole(o Object) {
+	if !sub.joinedTo.Set || o.Location().Compare(sub.joinedTo.Value) > 0 {
+		call(sub.handler.OnObject, o)
 	}
 }
 
