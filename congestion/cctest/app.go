@@ -12,7 +12,6 @@ type app struct {
 	missing  []int // bytes of each message that have not arrived
 	// Messages before next, and offset bytes of that one, have been sent.
 	next, offset int
-	unsent       int
 	lost         []*chunk
 }
 
@@ -37,7 +36,6 @@ func (a *app) produce(wake func()) {
 	a.clock.at(due, func() {
 		a.messages = append(a.messages, Message{Due: due, Size: size})
 		a.missing = append(a.missing, max(size, 1))
-		a.unsent += max(size, 1)
 		a.produce(wake)
 		wake()
 	})
@@ -54,9 +52,6 @@ func (a *app) pending() bool {
 	return len(a.lost) > 0 || a.next < len(a.messages)
 }
 
-// hasMoreThan reports whether the new data that is pending exceeds bytes.
-func (a *app) hasMoreThan(bytes int) bool { return a.Source == nil || a.unsent > bytes }
-
 // take returns the next pending data. Bulk data is all alike, and has no chunk.
 func (a *app) take(mss int) (c *chunk, size int) {
 	switch {
@@ -67,7 +62,6 @@ func (a *app) take(mss int) (c *chunk, size int) {
 	default:
 		left := max(a.messages[a.next].Size, 1) - a.offset
 		c = &chunk{message: a.next, size: min(left, mss)}
-		a.unsent -= c.size
 		if a.offset += c.size; c.size == left {
 			a.next, a.offset = a.next+1, 0
 		}

@@ -109,9 +109,7 @@ func (s *sender) sendData() time.Duration {
 		}
 		if allowance < s.path.MSS {
 			// https://www.rfc-editor.org/rfc/rfc9002#section-7.8
-			if s.app.hasMoreThan(s.window() - s.path.InFlight) {
-				s.limitedAt = s.clock.now
-			}
+			s.limitedAt = s.clock.now
 			return max(s.pacer.Next().Sub(epoch), s.clock.now+1)
 		}
 		c, size := s.app.take(s.path.MSS)

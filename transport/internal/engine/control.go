@@ -39,6 +39,8 @@ func (s *controlSource) Write(now time.Time, p *outbox.Packet, _ scheduler.PathI
 		ref := s.control.Pop()
 		if buf := (*Conn)(s).appendControl(p.Buf, ref, now); len(buf) > len(p.Buf) {
 			p.Add(buf, ref)
+			// A new path may be waiting for the acknowledgment.
+			p.Urgent = p.Urgent || ref.Kind == outbox.NewConnectionID
 		}
 	}
 	if s.tls.crypto.Fill(p); s.pending() {

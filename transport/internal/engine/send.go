@@ -34,6 +34,7 @@ func (c *Conn) Send(now time.Time, out *dgram.Batch) (more bool) {
 	if c.keys.CanWrite() {
 		for _, p := range c.paths.Live {
 			c.sendProbes(b, p, healthy)
+			c.sendMTUProbe(b, p)
 		}
 	}
 	if c.keys.CanWrite() || c.client && c.handshake.early != nil {
@@ -97,7 +98,7 @@ func (c *Conn) endRound(now time.Time) {
 		case !waiting && backlog > 0:
 			limit = recovery.ByFlowControl
 		}
-		c.pacedUntil = paths.Earliest(c.pacedUntil, p.Sender.Rest(now, limit, backlog))
+		c.pacedUntil = paths.Earliest(c.pacedUntil, p.Sender.Rest(now, limit))
 	}
 }
 
@@ -105,7 +106,7 @@ func (c *Conn) endRound(now time.Time) {
 // responses and the packets that follow a timeout.
 func (c *Conn) sendProbes(b *builder, p *paths.Path, healthy bool) {
 	for _, l := range p.Links {
-		for c.handshake == nil && l.OwesProbe(b.now) {
+		for l.OwesProbe(b.now) {
 			// https://www.rfc-editor.org/rfc/rfc9000#section-8.2.1-5
 			padded := l.Credit() >= packet.MinDatagramSize
 			if !b.openAlone(p, l, packet.OneRTT, min(l.Credit(), packet.MinDatagramSize)) {
@@ -131,7 +132,7 @@ func (c *Conn) sendProbes(b *builder, p *paths.Path, healthy bool) {
 	}
 }
 
-// sendUpkeep writes the pings, acknowledgments and MTU probes that are due.
+// sendUpkeep writes the pings and acknowledgments that are due.
 func (c *Conn) sendUpkeep(b *builder) {
 	for _, p := range c.paths.Live {
 		if b.path != p && c.paths.OwesPing(b.now, p) && c.openData(b, p, 0) {
@@ -143,19 +144,26 @@ func (c *Conn) sendUpkeep(b *builder) {
 	for _, p := range c.paths.Closing {
 		c.sendAck(b, p)
 	}
-	if b.finish(); c.handshake != nil {
+}
+
+// sendMTUProbe comes before data, which would otherwise never leave it the window.
+func (c *Conn) sendMTUProbe(b *builder, p *paths.Path) {
+	size := p.Sender.MTU.Probe(b.now)
+	if size == 0 || c.handshake != nil || !p.Healthy() {
 		return
 	}
-	for _, p := range c.paths.Live {
-		size := p.Sender.MTU.Probe(b.now)
-		if size > 0 && p.Healthy() && p.Sender.InFlight()+size <= p.Sender.Window() && b.openAlone(p, p.Active, packet.OneRTT, size) {
-			b.ping()
-			b.padded, b.mtuProbe = true, true
-			if c.acks.supported {
-				b.pkt.Buf = (&packet.ImmediateAck{}).Append(b.pkt.Buf)
-			}
-			p.Sender.MTU.OnProbeSent(size)
+	if p.Sender.InFlight()+size > p.Sender.Window() {
+		return
+	}
+	if b.openAlone(p, p.Active, packet.OneRTT, size) {
+		b.ping()
+		if c.acks.supported {
+			b.pkt.Buf = (&packet.ImmediateAck{}).Append(b.pkt.Buf)
 		}
+		b.padded, b.mtuProbe = true, true
+		b.finish()
+		p.Sender.MTU.OnProbeSent(size)
+		p.Room = min(p.Room, p.Sender.Room(b.now))
 	}
 }
 

@@ -82,5 +82,10 @@ func (c *Conn) onPathTimeout(now time.Time, p *paths.Path) {
 		p.Sender.Requeue(level, 2)
 	default:
 		c.handshake.repeat()
+		if c.tls.done {
+			// The server may be done, and deaf to all but 1-RTT packets. Only one of
+			// those can show it that a NAT has moved this client.
+			p.Sender.Ask(recovery.Application)
+		}
 	}
 }

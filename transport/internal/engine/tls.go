@@ -226,6 +226,7 @@ func (c *Conn) complete() error {
 		c.control.Push(outbox.Ref{Kind: outbox.HandshakeDone})
 		c.control.Push(outbox.Ref{Kind: outbox.NewToken})
 	}
+	c.paths.Begin()
 	c.events.established = true
 	return nil
 }

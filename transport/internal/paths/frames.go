@@ -120,7 +120,13 @@ func (s *Set) AppendControl(b []byte, ref outbox.Ref) []byte {
 
 // Acked notes that a frame arrived.
 func (s *Set) Acked(ref *outbox.Ref) {
-	if sl := s.slotOf(ref.ID); sl != nil && ref.Kind == outbox.RetireConnectionID {
+	switch sl := s.slotOf(ref.ID); {
+	case sl == nil || sl.abandoned:
+	case ref.Kind == outbox.RetireConnectionID:
 		sl.held.OnRetired(ref.Offset)
+	case ref.Kind == outbox.NewConnectionID:
+		if sl.reachable = true; sl.path != nil {
+			s.address(sl.path)
+		}
 	}
 }

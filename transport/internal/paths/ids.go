@@ -14,7 +14,11 @@ const activeIDs = 3
 // IssueEarly issues an ID of path 0 that the handshake announces.
 func (s *Set) IssueEarly() cid.Local {
 	issued := &s.slots[0].issued
-	id, _ := issued.Announce(issued.Add(s.env.Registry))
+	sequence := issued.Add(s.env.Registry)
+	id, _ := issued.Announce(sequence)
+	if sequence == 0 {
+		s.Live[0].Active.via = id
+	}
 	return id
 }
 
@@ -29,11 +33,16 @@ func (s *Set) Lookup(dest cid.Local) (id scheduler.PathID, p *Path, ok bool) {
 	return 0, nil, false
 }
 
-// Supply issues connection IDs ahead of need, and gives links those of the
-// peer. It waits for the handshake, which announces the first.
+// Begin follows the handshake's completion, which lets connection IDs be issued.
+func (s *Set) Begin() {
+	s.begun = true
+	s.Supply()
+}
+
+// Supply issues connection IDs ahead of need, and gives links those of the peer.
 // https://datatracker.ietf.org/doc/html/draft-ietf-quic-multipath-21#section-3.2.1
 func (s *Set) Supply() {
-	if !s.Peer.Confirmed {
+	if !s.begun {
 		return
 	}
 	for _, sl := range s.slots {
@@ -56,6 +65,10 @@ func (s *Set) Supply() {
 
 // address gives a connection ID to each link that lacks one, the active first.
 func (s *Set) address(p *Path) {
+	// A client opens a path only once the server is able to answer on it.
+	if s.env.Client && p.ID != 0 && !(s.Peer.Confirmed && p.slot.reachable) {
+		return
+	}
 	give := func(l *Link) {
 		if l.Dest == nil || l.Dest.Retired {
 			l.Dest = p.slot.held.Take(s.env.Registry)
@@ -76,7 +89,7 @@ func (s *Set) onNewID(sl *slot, f *packet.NewConnectionID) error {
 		return err
 	}
 	s.announceRetirements(sl, retiring)
-	if sl.path != nil && (s.Peer.Confirmed || sl.id == 0) {
+	if sl.path != nil {
 		s.address(sl.path)
 	}
 	return nil
@@ -100,7 +113,7 @@ func (s *Set) retire(p *Path, l *Link) {
 			return
 		}
 	}
-	if dest != nil {
+	if dest != nil && (p.steered == nil || p.steered.Dest != dest) {
 		retiring := len(p.slot.held.Retiring)
 		p.slot.held.Retire(s.env.Registry, dest)
 		s.announceRetirements(p.slot, retiring)

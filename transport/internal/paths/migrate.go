@@ -53,12 +53,7 @@ func (s *Set) Arrive(now time.Time, p *Path, route *dgram.Route, via cid.Local, 
 		if s.env.Client || p.Closed() {
 			return nil
 		}
-		l = s.addLink(now, p, &Link{Route: *route, limited: true})
-		// Keeping the ID reveals nothing when the peer has kept its own.
-		// https://www.rfc-editor.org/rfc/rfc9000#section-9.5-4
-		if via == p.Active.via && route.Local == p.Active.Route.Local || s.anonymous() {
-			l.Dest = p.Active.Dest
-		}
+		l = s.addLink(now, p, &Link{Route: *route, limited: true, Dest: s.rebound(p, route, via)})
 		s.address(p)
 	}
 	l.via = via
@@ -67,6 +62,23 @@ func (s *Set) Arrive(now time.Time, p *Path, route *dgram.Route, via cid.Local, 
 	}
 	p.onHeard(now)
 	return l
+}
+
+// rebound returns the connection ID that a new link may share with the one that a
+// NAT has moved, or nil. That reveals nothing when the peer has kept its own.
+// https://www.rfc-editor.org/rfc/rfc9000#section-9.5-4
+func (s *Set) rebound(p *Path, route *dgram.Route, via cid.Local) *cid.Remote {
+	if s.anonymous() {
+		return p.Active.Dest
+	}
+	moved := func(l *Link) bool { return l != nil && l.via == via && l.Route.Local == route.Local }
+	if moved(p.steered) {
+		return p.steered.Dest
+	}
+	if i := slices.IndexFunc(p.Links, moved); i >= 0 {
+		return p.Links[i].Dest
+	}
+	return nil
 }
 
 func (s *Set) addLink(now time.Time, p *Path, l *Link) *Link {
@@ -81,7 +93,9 @@ func (s *Set) addLink(now time.Time, p *Path, l *Link) *Link {
 
 func (s *Set) dropLink(p *Path, l *Link) {
 	p.Links = slices.DeleteFunc(p.Links, func(other *Link) bool { return other == l })
-	s.retire(p, l)
+	if l != p.steered {
+		s.retire(p, l)
+	}
 }
 
 // fallback returns the newest validated link beside the active one, or nil.
@@ -100,7 +114,15 @@ func (s *Set) Steer(now time.Time, p *Path, l *Link, number uint64) {
 	if number < p.steering {
 		return
 	}
-	if p.steering = number + 1; l == p.Active || s.env.Client || p.Closed() {
+	if p.steering = number + 1; s.env.Client || p.Closed() {
+		return
+	}
+	if old := p.steered; old != l {
+		if p.steered = l; old != nil && !slices.Contains(p.Links, old) {
+			s.retire(p, old)
+		}
+	}
+	if l == p.Active {
 		return
 	}
 	// Challenging the old link too brings the path back, if the packet was

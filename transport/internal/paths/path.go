@@ -26,6 +26,8 @@ type slot struct {
 	issued cid.Issued
 	held   cid.Held
 	path   *Path
+	// reachable reports that the peer has acknowledged one of the issued IDs.
+	reachable bool
 
 	// Each end says whether the path is a backup. The counts are one more than
 	// the sequence number of its latest word.
@@ -64,8 +66,11 @@ type Path struct {
 	tuned dgram.Route
 	// steering is one more than the largest number that was more than a probe.
 	steering uint64
-	opened   bool // it has been validated, on some link
-	leaving  bool // it is to be abandoned once another has opened
+	// steered is the link that it came on. Its connection ID outlives it, so that
+	// there is one to answer with when the client turns up again.
+	steered *Link
+	opened  bool // it has been validated, on some link
+	leaving bool // it is to be abandoned once another has opened
 	health
 	reported summary
 }

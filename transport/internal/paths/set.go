@@ -63,6 +63,7 @@ type Set struct {
 	Multipath bool
 
 	env   Env
+	begun bool
 	owner Owner
 	slots []*slot // by ID; an ID up to localMax that has none is spent
 	ended []*Path // abandoned since the last report

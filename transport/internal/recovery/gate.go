@@ -23,7 +23,7 @@ type gate struct {
 	window     int
 	rate       congestion.Rate
 
-	// limitedAt is when data last waited for the window.
+	// limitedAt is when data last waited for the window or the pacer.
 	limitedAt time.Time
 
 	limit      Limit
@@ -124,17 +124,14 @@ func (g *gate) Room(now time.Time) int {
 	return min(g.window-g.path.InFlight-g.path.MSS+1, g.pacer.Allowance(now))
 }
 
-// Rest ends a round of sending that left backlog bytes unsent because of limit.
+// Rest ends a round of sending that stopped because of limit.
 // For [ByWindow] it works out whether the pacer is to blame instead, and then
 // returns when that relents.
-func (g *gate) Rest(now time.Time, limit Limit, backlog int) (wake time.Time) {
+func (g *gate) Rest(now time.Time, limit Limit) (wake time.Time) {
 	switch {
 	case limit == ByWindow && g.HasWindow():
-		limit, wake = ByPacer, g.pacer.Next()
 		// https://www.rfc-editor.org/rfc/rfc9002#section-7.8
-		if g.path.InFlight+backlog >= g.window {
-			g.limitedAt = now
-		}
+		limit, wake, g.limitedAt = ByPacer, g.pacer.Next(), now
 	case !g.HasWindow():
 		g.limitedAt = now
 	case limit != BySocket:

@@ -100,12 +100,18 @@ func (s *Sender) OnTimeout(now time.Time) (level Level, timedOut bool) {
 	return level, true
 }
 
-// Prompt asks for a probe at once, and ends the backoff. It is for when there is
-// reason to think that the path works again.
-func (s *Sender) Prompt(level Level) {
+// Ask asks for a probe at once.
+func (s *Sender) Ask(level Level) {
 	if sp := s.spaces[level]; sp != nil {
-		sp.probes, s.timeouts = max(sp.probes, 1), min(s.timeouts, 1)
+		sp.probes = max(sp.probes, 1)
 	}
+}
+
+// Prompt is Ask for when there is reason to think that the path works again. It
+// also ends the backoff.
+func (s *Sender) Prompt(level Level) {
+	s.Ask(level)
+	s.timeouts = min(s.timeouts, 1)
 }
 
 // Requeue has the frames of the oldest packets in flight at a level sent again,
