@@ -43,6 +43,9 @@ const (
 	lingerTimeout = time.Second
 	// maxControlBacklog bounds the messages that the peer has not read.
 	maxControlBacklog = 4 << 20
+	// maxRequests bounds the requests of both ends whose streams are not gone.
+	// A relay's own follow from its other peers', and the peer can keep them open.
+	maxRequests = 10_000
 	// maxEarlyUpdates bounds the updates to a request that is still unanswered.
 	maxEarlyUpdates = 64
 

@@ -1,6 +1,10 @@
 package moqt
 
-import "github.com/plait-quic/plait/moqt/internal/wire"
+import (
+	"time"
+
+	"github.com/plait-quic/plait/moqt/internal/wire"
+)
 
 // FetchOptions say which past objects are wanted, and how.
 type FetchOptions struct {
@@ -11,12 +15,16 @@ type FetchOptions struct {
 	// first, and zero means the default, 128.
 	Priority uint8
 	// CachedOnly has a relay report what it lacks as unknown, and not ask upstream.
-	CachedOnly bool
+	// With a FillTimeout it does so once that has passed.
+	CachedOnly  bool
+	FillTimeout time.Duration
 }
 
 func (o *FetchOptions) message(name FullName) *wire.Fetch {
 	params := wire.Params{Priority: nonzero(o.Priority), Order: nonzero(uint8(o.Order))}
-	params.Fill.Set = o.CachedOnly
+	if params.Fill = nonzero(o.FillTimeout); o.CachedOnly {
+		params.Fill = wire.Some[time.Duration](0)
+	}
 	return &wire.Fetch{
 		RequestHead: wire.RequestHead{Namespace: name.Namespace, Params: params},
 		Kind:        wire.Standalone, Name: name.Name, Start: wire.Location(o.Start), End: wire.Location(o.End),

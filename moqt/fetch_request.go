@@ -19,12 +19,15 @@ type FetchRequest struct {
 	written Object // the end of the latest piece
 	started bool
 	onReady func()
+	// page writes the next part of the answer, when a track gives it.
+	page func()
 }
 
 func (s *Session) receiveFetch(r *request, m *wire.Fetch) {
 	f := &FetchRequest{options: FetchOptions{
 		Start: Location(m.Start), End: Location(m.End), Order: GroupOrder(m.Params.Order.Value),
 		Priority: m.Params.Priority.Value, CachedOnly: m.Params.Fill.Set && m.Params.Fill.Value == 0,
+		FillTimeout: m.Params.Fill.Value,
 	}}
 	f.init(r, f, &m.Params)
 	r.role, r.name.Name, f.descending = f, m.Name, f.options.Order == Descending

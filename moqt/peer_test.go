@@ -1,6 +1,7 @@
 package moqt_test
 
 import (
+	"bytes"
 	"encoding/hex"
 	"errors"
 	"runtime"
@@ -244,6 +245,35 @@ func TestWaitingHasLimits(t *testing.T) {
 	if e, ok := r.answer(orphan).(*wire.RequestError); !ok || e.Code != uint64(moqt.CodeInvalidJoin) {
 		t.Errorf("a fetch that joins nothing is answered with %+v", r.answer(orphan))
 	}
+}
+
+func TestPublisherMayLeaveRightAfterTheEnd(t *testing.T) {
+	for streams, whole := range map[uint64]bool{1<<62 - 1: true, 1: false} {
+		r := newRawPeer(t, nil, moqt.Handler{}).setup()
+		sink, request := r.subscription(video)
+		r.write(request, encode(&wire.SubscribeOK{}, &wire.PublishDone{Status: 2, Streams: streams}))
+		r.do(func() { r.conn.Close(0, "") })
+		if !sink.Ended.Done || whole != (sink.Ended.Err == nil) {
+			t.Errorf("with no stream of %d: %+v", streams, sink.Ended)
+		}
+	}
+}
+
+func TestPrefixMayChange(t *testing.T) {
+	r := newRawPeer(t, nil, moqt.Handler{OnSubscribeNamespace: func(p *moqt.PrefixRequest) {
+		p.Accept(func() { p.Announce(video.Namespace, true) })
+	}}).setup()
+	update := func(id uint64, field string) wire.Message {
+		return &wire.RequestUpdate{ID: id, Params: wire.Params{Prefix: wire.Some([]string{field})}}
+	}
+	r.request(&wire.SubscribeNamespace{RequestHead: wire.RequestHead{Namespace: []string{"taken"}}})
+	s := r.request(&wire.SubscribeNamespace{RequestHead: wire.RequestHead{ID: 2, Namespace: []string{"old"}}}, update(4, "live"), update(6, "taken"))
+	want := encode(&wire.RequestOK{}, &wire.RequestOK{}, &wire.Namespace{Suffix: []string{"show"}}, &wire.RequestError{Code: uint64(moqt.CodePrefixOverlap)})
+	r.do(func() {
+		if got := s.Peek(); !bytes.Equal(got, want) {
+			t.Errorf("got %x, want %x", got, want)
+		}
+	})
 }
 
 func TestMalformedTrackEndsOnlyItsSubscription(t *testing.T) {

@@ -51,7 +51,7 @@ func (s *Session) receiveSubscribe(r *request, m *wire.Subscribe) {
 	offer(r, p, orTracks(s.handler.OnSubscribe, r, (*Publication).Accept))
 }
 
-// Publish offers the peer a track, and starts to send it at once.
+// Publish offers the peer a track of the session's loop, and starts to send it at once.
 // https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-publish
 func (s *Session) Publish(t *Track, h RequestHandler) *Publication { return s.publish(t, h, true) }
 
@@ -77,6 +77,9 @@ func (p *Publication) Wait() time.Duration { return p.asked.Rendezvous.Value }
 
 // Accept answers the peer's SUBSCRIBE with a track of the session's loop.
 func (p *Publication) Accept(t *Track) {
+	if t.loop != p.session.loop {
+		p.Reject(errOtherLoop)
+	}
 	if !p.pending() {
 		return
 	}

@@ -9,8 +9,7 @@ import (
 	"github.com/plait-quic/plait/transport"
 )
 
-// A requestTable holds a session's requests until their streams are gone. The
-// peer's stream limit and ours keep it short.
+// A requestTable holds a session's requests until their streams are gone.
 type requestTable struct {
 	all, unopened []*request
 	issued        uint64 // our request IDs
@@ -49,16 +48,21 @@ func (s *Session) newRequest(name FullName, onEnd func(error)) *request {
 	return &request{session: s, local: true, name: name, onEnd: onEnd}
 }
 
+var errTooManyRequests = &RequestError{Code: CodeExcessiveLoad, Reason: "too many requests", Retry: time.Second}
+
 // issue sends a request of ours, whose answer may take wait longer than usual.
 func (r *request) issue(role role, m wire.Request, wait time.Duration) {
 	s := r.session
 	r.role = role
-	if err := wire.CheckName(r.name.Namespace, r.name.Name); err != nil {
+	switch err := wire.CheckName(r.name.Namespace, r.name.Name); {
+	case err != nil:
 		r.abort(ResetInternalError, err)
-		return
-	}
-	if s.closing {
+	case s.closing:
 		r.abort(ResetSessionClosed, ErrClosed)
+	case len(s.requests.all) >= maxRequests:
+		r.abort(ResetExcessiveLoad, errTooManyRequests)
+	}
+	if r.ended {
 		return
 	}
 	r.id = s.nextRequestID()
@@ -143,7 +147,7 @@ func (s *Session) begin(r *request, m wire.Message) (err error) {
 	case s.control.goingAway:
 		r.refuse(CodeGoingAway, "")
 	case s.requests.peerOpen > s.config.MaxRequests:
-		r.Reject(&RequestError{Code: CodeExcessiveLoad, Reason: "too many requests", Retry: time.Second})
+		r.Reject(errTooManyRequests)
 	case len(head.Namespace) > 0 && (head.Namespace[0] == "." || head.Namespace[0] == ".session"):
 		// https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-reserved-namespaces
 		r.refuse(CodeDoesNotExist, "the namespace is reserved")

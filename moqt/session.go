@@ -110,6 +110,9 @@ func (s *Session) closed(err error) {
 		cause = ErrClosed
 	}
 	for _, r := range slices.Clone(s.requests.all) {
+		if sub, ok := r.role.(*Subscription); ok && s.peerLeft {
+			sub.publisherLeft()
+		}
 		r.end(cause)
 		r.release()
 	}

@@ -43,10 +43,11 @@ type statusQuery struct {
 
 // TrackStatus asks what a subscription to the track would be told.
 // https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-track_status
-func (s *Session) TrackStatus(name FullName, done func(TrackInfo, error)) {
+func (s *Session) TrackStatus(name FullName, done func(TrackInfo, error)) (cancel func()) {
 	q := &statusQuery{}
 	q.request = s.newRequest(name, func(err error) { done(q.info, err) })
 	q.issue(q, &wire.TrackStatus{RequestHead: wire.RequestHead{Namespace: name.Namespace}, Name: name.Name}, 0)
+	return q.Cancel
 }
 
 func (q *statusQuery) accepted(m wire.Message) error {
@@ -83,6 +84,8 @@ func (r *StatusRequest) Accept(info TrackInfo) {
 	}
 }
 
+var errOtherLoop = &RequestError{Code: CodeInternalError, Reason: "the track belongs to another loop than the session"}
+
 // orTracks returns handle or, failing that, a func that serves the request from
 // the handler's tracks and from those that the session has published.
 func orTracks[R role](handle func(R), r *request, serve func(R, *Track)) func(R) {
@@ -97,9 +100,12 @@ func orTracks[R role](handle func(R), r *request, serve func(R, *Track)) func(R)
 		if p := r.session.publication(r.name); t == nil && p != nil {
 			t = p.track
 		}
-		if t == nil {
+		switch {
+		case t == nil:
 			r.refuse(CodeDoesNotExist, "no such track")
-		} else {
+		case t.loop != r.session.loop:
+			r.Reject(errOtherLoop)
+		default:
 			serve(role, t)
 		}
 	}

@@ -264,6 +264,15 @@ func (sub *Subscription) stalled() {
 	}
 }
 
+// publisherLeft stops waiting for what may not exist: more datagrams, or streams
+// that the publisher did not count.
+func (sub *Subscription) publisherLeft() {
+	const uncounted = 1<<62 - 1
+	if done := sub.done; done != nil && len(sub.streams) == 0 && sub.join == nil && (sub.seen >= done.Streams || done.Streams >= uncounted) {
+		sub.conclude()
+	}
+}
+
 func (sub *Subscription) conclude() {
 	if status := DoneStatus(sub.done.Status); status == DoneTrackEnded || status == DoneSubscriptionEnded {
 		sub.end(nil)

@@ -41,7 +41,7 @@ type Track struct {
 
 	cache *cache.Track[Object] // nil if there is none
 	// stalled are the fetches that wait for an object to be complete.
-	stalled []func()
+	stalled []*FetchRequest
 
 	ended     bool
 	status    DoneStatus
@@ -170,34 +170,8 @@ func (t *Track) record(o *Object) {
 	if t.info.Observe(o.Location()); !before.HasLargest || t.info.Largest.Group > before.Largest.Group {
 		t.wantsGroup = false
 	}
-	if t.cache == nil {
-		return
-	}
-	now, at := t.loop.Now(), wire.Location(o.Location())
-	if o.Status == StatusNormal {
-		t.cache.Add(now, cache.Span{At: at, Offset: o.Offset, Len: len(o.Payload), Size: o.Size, Extra: len(o.Properties)}, *o)
-	}
-	// What an original publisher has skipped does not exist.
-	var next wire.Location
-	if before.HasLargest {
-		next = wire.Location(before.Largest).Next()
-	}
-	switch order := next.Compare(at); {
-	case order <= 0 && o.Status != StatusNormal:
-		t.cache.Absent(now, next, at)
-	case order < 0:
-		t.cache.Absent(now, next, at.Previous())
-	}
-	if o.Complete() {
-		t.wakeFetches()
-	}
-}
-
-func (t *Track) wakeFetches() {
-	stalled := t.stalled
-	t.stalled = nil
-	for _, resume := range stalled {
-		resume()
+	if t.cache != nil {
+		t.store(o, &before)
 	}
 }
 
@@ -231,43 +205,4 @@ func (t *Track) checkDelivered() {
 		t.delivered = nil
 		delivered(t.failure)
 	}
-}
-
-// serve answers a fetch from the cache, a page whenever the peer has room.
-// https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-fetch-handling
-func (t *Track) serve(r *FetchRequest) {
-	if t.cache == nil {
-		r.refuse(CodeNotSupported, "the track keeps no objects")
-		return
-	}
-	info, refusal := r.options.Answer(t.info)
-	if refusal != nil {
-		r.Reject(refusal)
-		return
-	}
-	info.EndOfTrack = t.ended && t.status == DoneTrackEnded && info.End == t.info.Largest
-	r.Accept(info)
-	cursor := cache.NewCursor(wire.Location(r.options.Start), wire.Location(info.End), r.descending)
-	var page func()
-	page = func() {
-		pieces := t.cache.Read(t.loop.Now(), cursor)
-		for _, piece := range pieces {
-			r.write(&piece)
-		}
-		switch {
-		case cursor.Done():
-			r.Close()
-		case len(pieces) > 0:
-		case t.cache.Arriving(cursor):
-			t.stalled = append(t.stalled, func() { r.WhenReady(page) })
-			return
-		case r.descending:
-			r.Reset(ResetUnknownStatus)
-		default:
-			to := t.cache.Skip(cursor)
-			r.write(&Object{Group: to.Group, ID: to.Object, Status: StatusUnknown})
-		}
-		r.WhenReady(page)
-	}
-	r.WhenReady(page)
 }

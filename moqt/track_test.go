@@ -326,6 +326,27 @@ func TestWriterRefusesWhatWouldCorruptAStream(t *testing.T) {
 	}
 }
 
+func TestFetchWaitsForAnObjectBeingWritten(t *testing.T) {
+	p := newPair(t, pairConfig{})
+	source := p.server.NewSource(t, video, moqt.TrackConfig{})
+	w := source.OpenSubgroup(moqt.Subgroup{})
+	first, second := moqttest.Halves(moqttest.Object(0, 0, 100))
+	source.Write(w, first)
+	sink := p.client.Fetch(t, video, moqt.FetchOptions{})
+	p.RunFor(time.Second)
+	source.Write(w, second)
+	p.Await("the answer", sink.Ended.Came)
+	sink.Expect(moqttest.Grid(0, 0, 1))
+}
+
+func TestTrackOfAnotherLoopIsRefused(t *testing.T) {
+	var foreign *moqt.Track
+	p := newPair(t, pairConfig{serverHandler: moqt.Handler{OnSubscribe: func(pub *moqt.Publication) { pub.Accept(foreign) }}})
+	foreign = moqt.NewTrack(p.client.Loop(), video, moqt.TrackConfig{})
+	_, sink := p.subscribed(video, moqt.TrackConfig{}, moqt.SubscribeOptions{})
+	moqttest.Refused(t, sink.Ended.Err, moqt.CodeInternalError)
+}
+
 func TestFetch(t *testing.T) {
 	p := newPair(t, pairConfig{server: &moqt.Config{MaxBacklog: 2 << 20}})
 	source := p.server.NewSource(t, video, moqt.TrackConfig{CacheSize: 3_500_000})

@@ -66,9 +66,8 @@ func (e *edge) subscribe(pub *moqt.Publication) {
 	}
 	w := &waiter{publication: pub, question: e.ask()}
 	e.waiting = append(e.waiting, w)
-	if loop := e.shard.loop; pub.Wait() > 0 {
-		w.timer = loop.NewTimer(func() { w.timer, w.question = nil, e.ask() })
-		w.timer.Reset(loop.Now().Add(pub.Wait()))
+	if pub.Wait() > 0 {
+		w.timer = e.shard.after(pub.Wait(), func() { w.timer, w.question = nil, e.ask() })
 	}
 }
 
@@ -103,9 +102,7 @@ func (e *edge) answer(done func(*waiter) bool) {
 		if !done(w) {
 			return false
 		}
-		if w.timer != nil {
-			w.timer.Stop()
-		}
+		stop(w.timer)
 		return true
 	})
 	if e.subscribers == 0 && len(e.offers) == 0 {

@@ -27,8 +27,8 @@ type fetch struct {
 	cursor *cache.Cursor // nil until the request is accepted
 	hungry bool
 
-	settling *transport.Timer
-	settled  bool
+	settling, patience *transport.Timer
+	settled            bool
 	// fill is the latest, which began when the cursor was at filledAt.
 	fill     *fill
 	filledAt wire.Location
@@ -47,6 +47,9 @@ func (f *fetch) reply(do func()) { f.hub.shard.forward(f.peer.shard, do) }
 
 func (f *fetch) begin(h *hub) {
 	f.hub, h.fetches = h, append(h.fetches, f)
+	if f.options.FillTimeout > 0 {
+		f.patience = h.shard.after(f.options.FillTimeout, f.stopWaiting)
+	}
 	if h.live {
 		if info, refusal := f.options.Answer(h.info); refusal != nil {
 			f.refuse(refusal)
@@ -60,6 +63,14 @@ func (f *fetch) begin(h *hub) {
 	if f.options.CachedOnly || !f.use(h.startFill(f.filledAt, wire.Location(f.options.End))) {
 		f.refuse(errNoPublisher)
 	}
+}
+
+// https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-fill-timeout-parameter
+func (f *fetch) stopWaiting() {
+	if f.options.CachedOnly = true; f.cursor == nil {
+		f.refuse(errSilentPublisher)
+	}
+	f.advance()
 }
 
 func (f *fetch) refuse(err *moqt.RequestError) { f.reply(func() { f.request.Reject(err) }) }
@@ -135,12 +146,11 @@ func (f *fetch) expects() bool {
 	}
 	subscribed := !h.began.HasLargest || moqt.Location(at).Compare(h.began.Largest) > 0
 	if !f.settled && !h.closed && subscribed && h.flowing(at.Group) {
-		if loop := h.shard.loop; f.settling == nil {
-			f.settling = loop.NewTimer(func() {
+		if f.settling == nil {
+			f.settling = h.shard.after(settleTime, func() {
 				f.settled = true
 				f.advance()
 			})
-			f.settling.Reset(loop.Now().Add(settleTime))
 		}
 		return true
 	}
@@ -160,9 +170,8 @@ func (f *fetch) use(fl *fill) bool {
 func (f *fetch) end() {
 	h := f.hub
 	h.fetches, f.hungry = without(h.fetches, f), false
-	if f.settling != nil {
-		f.settling.Stop()
-	}
+	stop(f.settling)
+	stop(f.patience)
 	if fl := f.fill; fl != nil && !slices.ContainsFunc(h.fetches, func(other *fetch) bool { return other.fill == fl }) {
 		fl.end(moqt.ErrCanceled)
 	}

@@ -127,9 +127,13 @@ func TestFetchSaysWhatASilentPublisherLeavesUnknown(t *testing.T) {
 		source.WriteGroup(1, 2, 10)
 		w.Await("the group", live.Has(2))
 		p.Link.SetLoss(1)
-		sink := w.fetch(upTo(1))
-		if sink.Expect(moqttest.Grid(1, 1, 2)); len(sink.Markers) != 1 {
-			t.Errorf("the unknown ranges are %+v", sink.Markers)
+		for timeout, want := range map[time.Duration]time.Duration{0: 10 * time.Second, time.Second: time.Second} {
+			options, start := upTo(1), w.Now()
+			options.FillTimeout = timeout
+			sink := w.fetch(options)
+			if sink.Expect(moqttest.Grid(1, 1, 2)); len(sink.Markers) != 1 || w.Now().Sub(start).Truncate(time.Second) != want {
+				t.Errorf("after %v the unknown ranges are %+v", w.Now().Sub(start), sink.Markers)
+			}
 		}
 	})
 }

@@ -11,6 +11,8 @@ import (
 // fillTimeout is how long a fill may bring nothing.
 const fillTimeout = 10 * time.Second
 
+var errSilentPublisher = &moqt.RequestError{Code: moqt.CodeTimeout, Reason: "the publisher does not answer"}
+
 // A fill is a FETCH upstream, whose answer goes into the cache.
 type fill struct {
 	hub      *hub
@@ -38,8 +40,7 @@ func (h *hub) startFill(start, end wire.Location) *fill {
 		return nil
 	}
 	h.fills = append(h.fills, fl)
-	fl.timer = s.loop.NewTimer(func() { fl.end(&moqt.RequestError{Code: moqt.CodeTimeout, Reason: "the publisher does not answer"}) })
-	fl.timer.Reset(s.loop.Now().Add(fillTimeout))
+	fl.timer = s.after(fillTimeout, func() { fl.end(errSilentPublisher) })
 
 	tell := func(f func()) { fl.peer.shard.forward(s, f) }
 	options := moqt.FetchOptions{Start: moqt.Location(start), End: moqt.Location(end)}

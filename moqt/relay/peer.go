@@ -1,8 +1,6 @@
 package relay
 
-import (
-	"github.com/plait-quic/plait/moqt"
-)
+import "github.com/plait-quic/plait/moqt"
 
 // A peer is a session, which may both publish and subscribe. Other loops may
 // hold a peer, but only to post to its shard.
@@ -58,12 +56,22 @@ func (p *peer) trackStatus(request *moqt.StatusRequest) {
 			}
 		})
 	}
+	// The upstream request ends with this one, or canceling would be a way to pile them up.
+	var up *peer      // belongs to home
+	var cancel func() // belongs to up's loop
+	request.SetOnEnd(func(error) {
+		home.loop.Post(func() {
+			if up != nil {
+				up.shard.loop.Post(func() { cancel() })
+			}
+		})
+	})
 	home.loop.Post(func() {
 		if h := home.hubs[key]; h != nil && h.live {
 			answer(h.info, nil)
 		} else if publishers := home.publishersOf(name.Namespace); len(publishers) > 0 {
-			up := publishers[len(publishers)-1]
-			up.shard.loop.Post(func() { up.session.TrackStatus(name, answer) })
+			up = publishers[len(publishers)-1]
+			up.shard.loop.Post(func() { cancel = up.session.TrackStatus(name, answer) })
 		} else {
 			answer(moqt.TrackInfo{}, errNoPublisher)
 		}

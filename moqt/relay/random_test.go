@@ -74,7 +74,7 @@ func (c *crowd) publish() {
 		if m.writers[id] == nil {
 			m.writers[id] = m.source.OpenSubgroup(moqt.Subgroup{Group: at.Group, ID: id, Resumed: at.Object > 1})
 		}
-		first, second := halves(o)
+		first, second := moqttest.Halves(o)
 		if m.source.Write(m.writers[id], first); len(o.Payload) > 0 {
 			c.RunFor(time.Millisecond)
 			m.source.Write(m.writers[id], second)

@@ -135,6 +135,18 @@ func (s *shard) forward(to *shard, f func()) {
 	}
 }
 
+func (s *shard) after(d time.Duration, f func()) *transport.Timer {
+	t := s.loop.NewTimer(f)
+	t.Reset(s.loop.Now().Add(d))
+	return t
+}
+
+func stop(t *transport.Timer) {
+	if t != nil {
+		t.Stop()
+	}
+}
+
 func without[T comparable](list []T, element T) []T {
 	return slices.DeleteFunc(list, func(e T) bool { return e == element })
 }

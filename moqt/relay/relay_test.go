@@ -140,13 +140,6 @@ func (c *pieceCounter) Write(o moqt.Object) error { c.bytes += len(o.Payload); r
 func (*pieceCounter) Close()                      {}
 func (*pieceCounter) Reset(moqt.ResetCode)        {}
 
-func halves(o moqt.Object) (first, second moqt.Object) {
-	o.Size = len(o.Payload)
-	first, second = o, o
-	first.Payload, second.Payload, second.Offset = o.Payload[:o.Size/2], o.Payload[o.Size/2:], o.Size/2
-	return first, second
-}
-
 func TestObjectsFlowBeforeTheyAreWhole(t *testing.T) {
 	eachLayout(t, nil, func(t *testing.T, w *world) {
 		_, source := w.publisher(moqt.TrackConfig{})
@@ -157,7 +150,7 @@ func TestObjectsFlowBeforeTheyAreWhole(t *testing.T) {
 		})
 		w.Await("the relay's subscription", source.Wanted)
 		writer := source.OpenSubgroup(moqt.Subgroup{})
-		first, second := halves(moqttest.Object(0, 0, 60_000))
+		first, second := moqttest.Halves(moqttest.Object(0, 0, 60_000))
 		source.Write(writer, first)
 		w.Await("the first half", func() bool { return counter.bytes == 30_000 })
 
@@ -371,7 +364,7 @@ func TestResetReachesTheSubscriber(t *testing.T) {
 		sink := w.subscriber(moqt.SubscribeOptions{})
 		writer := source.OpenSubgroup(moqt.Subgroup{})
 		source.Write(writer, moqttest.Object(0, 0, 100))
-		half, _ := halves(moqttest.Object(0, 1, 100))
+		half, _ := moqttest.Halves(moqttest.Object(0, 1, 100))
 		source.Write(writer, half)
 		w.RunFor(time.Second)
 		p.Do(func() { writer.Reset(moqt.ResetDeliveryTimeout) })
@@ -405,6 +398,49 @@ func TestPublishedTracksReachTheirWatchers(t *testing.T) {
 		}
 		if w.expectNoTracks(); own.Accepted {
 			t.Error("the publisher was offered its own track")
+		}
+	})
+}
+
+func TestTrackThatCannotBeOfferedIsNamed(t *testing.T) {
+	w := newWorld(t, 1, nil)
+	p := w.connect()
+	for _, name := range []moqt.FullName{catalog, video} {
+		p.Do(func() { p.Publish(p.NewSource(t, name, moqt.TrackConfig{}).Track, moqt.RequestHandler{}) })
+		w.RunFor(time.Second)
+	}
+	var offered, blocked []string
+	watcher := w.Connect(moqttest.Link, &moqt.Config{Transport: &transport.Config{MaxBidiStreams: 1}}, moqt.Handler{
+		OnPublish: func(sub *moqt.Subscription) { offered = append(offered, sub.Name().String()) },
+	})
+	watcher.Do(func() {
+		watcher.SubscribeTracks(video.Namespace[:1], moqt.NamespaceHandler{OnBlocked: func(n moqt.FullName) { blocked = append(blocked, n.String()) }})
+	})
+	if w.RunFor(time.Second); !slices.Equal(offered, []string{"live/show/catalog"}) || !slices.Equal(blocked, []string{"live/show/video"}) {
+		t.Errorf("offered %q, blocked %q", offered, blocked)
+	}
+}
+
+func TestCanceledRequestsEndUpstream(t *testing.T) {
+	eachLayout(t, nil, func(t *testing.T, w *world) {
+		open := 0
+		hold := func(setOnEnd func(func(error))) {
+			open++
+			setOnEnd(func(error) { open-- })
+		}
+		w.announce(w.Connect(moqttest.Link, nil, moqt.Handler{
+			OnSubscribe:   func(r *moqt.Publication) { hold(r.SetOnEnd) },
+			OnFetch:       func(r *moqt.FetchRequest) { hold(r.SetOnEnd) },
+			OnTrackStatus: func(r *moqt.StatusRequest) { hold(r.SetOnEnd) },
+		}), video.Namespace)
+		p := w.connect()
+		p.Subscribe(t, video, patient)
+		p.Fetch(t, catalog, upTo(1))
+		p.Do(func() { p.TrackStatus(video, func(moqt.TrackInfo, error) {}) })
+		w.Await("the requests", func() bool { return open == 3 })
+		p.Do(func() { p.Close(moqt.SessionNoError, "") })
+		if w.expectNoTracks(); open != 0 {
+			t.Errorf("%d requests are still open", open)
 		}
 	})
 }

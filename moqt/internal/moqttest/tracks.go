@@ -23,6 +23,14 @@ func Object(group, id uint64, size int) moqt.Object {
 	return moqt.Object{Group: group, ID: id, Properties: metadata.Properties(), Payload: payload}
 }
 
+// Halves cuts an object into two pieces.
+func Halves(o moqt.Object) (first, second moqt.Object) {
+	o.Size = len(o.Payload)
+	first, second = o, o
+	first.Payload, second.Payload, second.Offset = o.Payload[:o.Size/2], o.Payload[o.Size/2:], o.Size/2
+	return first, second
+}
+
 // Grid returns the locations of n objects in each group from first to last.
 func Grid(first, last, n uint64) (locations []moqt.Location) {
 	for group := first; group <= last; group++ {

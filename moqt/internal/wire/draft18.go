@@ -188,7 +188,8 @@ func parseBody(typ uint64, r *Reader) Message {
 	case typePublishNamespace:
 		return &PublishNamespace{r.head(hasTokens)}
 	case typeSubscribeNamespace:
-		return &SubscribeNamespace{r.head(hasTokens)}
+		// FORWARD belonged here until draft 18, and imquic still sends it.
+		return &SubscribeNamespace{r.head(hasTokens | hasForward)}
 	case typeSubscribeTracks:
 		return &SubscribeTracks{r.head(hasTokens | hasForward)}
 	case typeRequestUpdate:

@@ -134,7 +134,7 @@ func appendFetched(b builder, s *Stream, o *Object) []byte {
 	}
 	newGroup := !s.started || o.Group != s.Group
 	hasID := newGroup || o.ID != s.id+1
-	hasSubgroup := !o.Datagram && o.Subgroup != 0
+	hasSubgroup := !o.Datagram // even when zero, since imquic reads one regardless
 	hasPriority := !s.hasPriority || o.Priority != s.Priority
 	b = b.varint(bit(newGroup, fetchGroupID) | bit(hasID, fetchObjectID) | bit(hasSubgroup, fetchSubgroupPresent) |
 		bit(hasPriority, fetchPriority) | bit(len(o.Properties) > 0, fetchProperties) | bit(o.Datagram, fetchDatagram))

@@ -213,10 +213,13 @@ var streams = []struct {
 	{"subgroup ID of the first object", "32 00 01 0501 0001", false, false, []Object{
 		{Group: 1, Subgroup: 5, ID: 5, Size: 1, DefaultPriority: true}, {Group: 1, Subgroup: 5, ID: 6, Size: 1, DefaultPriority: true},
 	}},
-	{"fetch", "05 04 1c 03 02 09 01  00 01  27 01 03 020205 00  810c 03 0a 00  4c 01 00 02", false, true, []Object{
+	{"fetch", "05 04 1f 03 00 02 09 01  03 00 01  27 01 03 020205 00  810c 03 0a 00  4c 01 00 02", false, true, []Object{
 		{Group: 3, ID: 2, Priority: 9, Size: 1}, {Group: 3, ID: 3, Priority: 9, Size: 1},
 		{Group: 3, Subgroup: 1, ID: 6, Priority: 9, Properties: unhex("0205")},
 		{Group: 3, ID: 10, Status: Unknown}, {Group: 5, Priority: 9, Datagram: true, Size: 2},
+	}},
+	{"fetch without subgroup IDs", "05 04 1c 03 02 09 01  00 01", false, false, []Object{
+		{Group: 3, ID: 2, Priority: 9, Size: 1}, {Group: 3, ID: 3, Priority: 9, Size: 1},
 	}},
 	{"descending fetch, relative subgroups", "05 04 1f 09 04 00 01 01  01 01  0e 02 00 01", true, false, []Object{
 		{Group: 9, Subgroup: 4, Priority: 1, Size: 1}, {Group: 9, Subgroup: 4, ID: 1, Priority: 1, Size: 1},
