@@ -243,6 +243,49 @@ func TestLateSubscriberStartsAtTheNewestKeyframe(t *testing.T) {
 	}
 }
 
+func TestJoiningOverALossyPath(t *testing.T) {
+	lossy := netsim.LinkConfig{Rate: 20 * netsim.Mbit, RTT: 150 * time.Millisecond, Loss: 0.08}
+	w := newWorld(t, 1)
+	pub := w.publish(must(media.Load("clip", ivfFile)), media.PublisherConfig{Layers: layers}, lossy)
+	var subscribers []*subscriber
+	for range 16 {
+		subscribers = append(subscribers, w.subscribe(lossy))
+		w.RunUntil(func() bool { return len(pub.frames) > 0 }, time.Minute)
+		w.RunFor(70 * time.Millisecond)
+	}
+	for i, sub := range subscribers {
+		w.written(sub, "")
+		if n := len(sub.frames); n == 0 || len(sub.skips) > 0 || !slices.Equal(sub.frames, pub.frames[clip.Frames-n:]) {
+			t.Errorf("subscriber %d has %d frames, and skips at %v", i, n, sub.skips)
+		}
+	}
+}
+
+// Not every peer holds a subscription until there is a publisher.
+func TestSubscriberAsksAgain(t *testing.T) {
+	w := newWorld(t, 1)
+	_, serverTLS := netsim.TLSConfigs()
+	origin, asked := w.NewHost().NewEndpoint(netsim.EndpointConfig{Ports: []uint16{4443}}), 0
+	w.relay = origin.Addrs()[0]
+	must(0, moqt.Serve(origin, serverTLS, nil, func(s *moqt.Session) moqt.Handler {
+		pub := media.NewPublisher(s.Loop(), must(media.Load("clip", ivfFile)), media.PublisherConfig{Namespace: namespace})
+		return moqt.Handler{Tracks: func(name moqt.FullName) *moqt.Track {
+			if asked++; w.Elapsed() < 2*time.Second {
+				return nil
+			}
+			return pub.Track(name)
+		}}
+	}))
+	patient, impatient := w.subscribe(clean), w.subscribe(clean)
+	w.RunFor(300 * time.Millisecond)
+	if err := impatient.Close(); err != nil || impatient.done != 1 {
+		t.Errorf("closing between requests: done %d times, %v", impatient.done, err)
+	}
+	if wantSameFrames(t, w.written(patient, ""), ivfFile); asked > 10 {
+		t.Errorf("%d requests in two seconds", asked)
+	}
+}
+
 // A player that knows only MoQT and the catalog may want one track of several.
 func TestObjectsOnTheWire(t *testing.T) {
 	w := newWorld(t, 1)

@@ -43,7 +43,7 @@ type heldGroup struct {
 	open        map[uint64]uint64 // the last object of each subgroup that has not ended
 	length      uint64
 	hasLength   bool
-	broken      bool   // a subgroup was reset
+	broken      bool   // a subgroup was reset, or a fetch has a gap
 	lostFrom    uint64 // and no object before this one can have been in it
 	first, last time.Time
 }
@@ -73,6 +73,10 @@ func (s *sequencer) add(o moqt.Object, f timedFrame, now time.Time) {
 	if g == nil {
 		return
 	}
+	if o.Status == moqt.StatusUnknown { // a gap in a fetch
+		g.lose(o.ID)
+		return
+	}
 	if last, known := g.open[o.Subgroup]; !o.Datagram && (known || len(g.open) < maxOpenSubgroups) {
 		g.open[o.Subgroup] = max(last, o.ID) // what is fetched may come after what is live
 	}
@@ -99,16 +103,19 @@ func (s *sequencer) endSubgroup(sub moqt.Subgroup, whole bool, now time.Time) {
 	last, known := g.open[sub.ID]
 	delete(g.open, sub.ID)
 	switch {
+	case !whole && known:
+		g.lose(last + 1)
 	case !whole:
-		from := last + 1
-		if !known {
-			from = min(sub.ID, 1) // the keyframe is in subgroup 0, and is often the last to be whole
-		}
-		if !g.broken || from < g.lostFrom {
-			g.broken, g.lostFrom = true, from
-		}
+		g.lose(min(sub.ID, 1)) // the keyframe is in subgroup 0, and is often the last to be whole
 	case known && sub.EndOfGroup && !g.hasLength:
 		g.length, g.hasLength = last+1, true
+	}
+}
+
+// lose notes that objects from an ID on may never come.
+func (g *heldGroup) lose(from uint64) {
+	if !g.broken || from < g.lostFrom {
+		g.broken, g.lostFrom = true, from
 	}
 }
 
@@ -138,12 +145,17 @@ func (s *sequencer) finish() {
 	}
 }
 
-// joined notes that all that will ever come of the objects up to largest is here.
-func (s *sequencer) joined(largest moqt.Location) {
-	if s.drain(); s.next.Group == largest.Group && s.next.Object <= largest.Object {
-		s.skip(s.next)
-		s.leaveGroup()
+// joined notes that a fetch has brought all that will ever come of the objects
+// up to largest, and whether it did so without an error.
+func (s *sequencer) joined(largest moqt.Location, whole bool) {
+	if s.drain(); s.next.Group != largest.Group || s.next.Object > largest.Object {
+		return
 	}
+	// A fetch leaves out a group's end marker, so that is what a last, absent object is.
+	if g := s.current(); !whole || s.next != largest || g == nil || g.broken {
+		s.skip(s.next)
+	}
+	s.leaveGroup()
 }
 
 // current returns the group that is next, or nil if nothing of it has arrived.

@@ -45,8 +45,11 @@ func (s *sequencerTest) play(events ...string) {
 			s.add(o, timedFrame{}, s.now)
 		case "fin", "finlast", "reset":
 			s.endSubgroup(subgroup, verb != "reset", s.now)
-		case "joined":
-			s.joined(o.Location())
+		case "gap":
+			o.Status = moqt.StatusUnknown
+			s.add(o, timedFrame{}, s.now)
+		case "joined", "unjoined":
+			s.joined(o.Location(), verb == "joined")
 		case "finish":
 			s.finish()
 		case "wait":
@@ -71,7 +74,9 @@ func TestSequencer(t *testing.T) {
 		{"a stream never opens", "frame 1 0 0, end 1 0 2, fin 1 0, frame 2 0 0, wait, frame 1 1 1", "1.0 5s skip1.1 2.0"},
 		{"groups never begin", "frame 9 0 0, wait", "5s skip1.0 9.0"},
 		{"the past is fetched", "frame 1 0 2, frame 1 0 0, frame 1 0 1, joined 1 0 1", "1.0 1.1 1.2"},
-		{"the past cannot be fetched", "frame 1 0 2, joined 1 0 1, frame 1 0 3, frame 2 0 0", "skip1.0 2.0"},
+		{"the past cannot be fetched", "frame 1 0 2, unjoined 1 0 1, frame 1 0 3, frame 2 0 0", "skip1.0 2.0"},
+		{"the past ends with its group", "frame 2 0 0, frame 1 0 0, joined 1 0 1", "1.0 2.0"},
+		{"the past lacks its last frame", "frame 2 0 0, frame 1 0 0, gap 1 0 1, joined 1 0 1", "1.0 skip1.1 2.0"},
 		{"the track ends", "frame 1 0 0, frame 1 0 2, frame 3 0 0, end 3 0 1, finish", "1.0 skip1.1 skip2.0 3.0"},
 	} {
 		s := newSequencerTest()
@@ -147,7 +152,7 @@ func FuzzSequencer(f *testing.F) {
 			}
 			last = at
 		}
-		verbs := []string{"frame", "end", "fin", "finlast", "reset", "joined"}
+		verbs := []string{"frame", "end", "fin", "finlast", "reset", "gap", "joined", "unjoined"}
 		for ; len(script) >= 4; script = script[4:] {
 			group := uint64(script[1] % 8)
 			if script[1] == 0xff {

@@ -14,9 +14,10 @@ import (
 
 const (
 	// A relay is asked to hold the catalog's subscription for rendezvous. If it
-	// will not, it is asked again after retryPause.
-	rendezvous = time.Hour
-	retryPause = 500 * time.Millisecond
+	// will not, it is asked again after a pause that it may choose within bounds.
+	rendezvous    = time.Hour
+	minRetryPause = 500 * time.Millisecond
+	maxRetryPause = 10 * time.Second
 
 	// interleaveWait is how long a frame waits for an earlier one of another
 	// track. Past it the output is less tidy, and no less complete.
@@ -80,9 +81,11 @@ func (s *Subscriber) Stop() {
 	}
 }
 
-// Close waits until the output has been given everything, and returns its
-// error. It is called off the loop, after OnDone, and does not close the output.
+// Close stops the subscriber if it is not done, waits until the output has been
+// given everything, and returns the output's error. It is called off the loop,
+// and does not close the output.
 func (s *Subscriber) Close() error {
+	s.session.Loop().Do(func() { s.finish(nil) })
 	if s.output == nil {
 		return nil
 	}
@@ -109,7 +112,7 @@ func (s *Subscriber) requestCatalog() {
 			switch {
 			case s.done || s.stopping || s.muxer != nil:
 			case refused && (refusal.Code == moqt.CodeTimeout || refusal.Code == moqt.CodeDoesNotExist):
-				s.timer.Reset(s.now().Add(max(retryPause, refusal.Retry)))
+				s.timer.Reset(s.now().Add(min(max(refusal.Retry, minRetryPause), maxRetryPause)))
 			default:
 				s.finish(fmt.Errorf("the catalog of %v: %w", s.cfg.Namespace, cmp.Or(err, errors.New("its track ended without one"))))
 			}

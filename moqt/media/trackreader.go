@@ -94,10 +94,9 @@ func (r *trackReader) onSubgroupEnd(subgroup moqt.Subgroup, err error) {
 	}
 }
 
-// onJoined need not know whether the fetch failed: either way, what it has not brought will not come.
-func (r *trackReader) onJoined(error) {
+func (r *trackReader) onJoined(err error) {
 	if r.subscription != nil && r.joinedAt.HasLargest {
-		r.sequencer.joined(r.joinedAt.Largest)
+		r.sequencer.joined(r.joinedAt.Largest, err == nil)
 		r.owner.step()
 	}
 }
