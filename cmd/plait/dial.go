@@ -73,7 +73,7 @@ type pathReport struct {
 func pathReports(paths []transport.PathInfo) []pathReport {
 	reports := []pathReport{}
 	for _, p := range paths {
-		report := pathReport{Local: p.Local.Addr().Unmap().String(), Labels: scheduler.Labels{}}
+		report := pathReport{Local: localAddr(p).String(), Labels: scheduler.Labels{}}
 		maps.Copy(report.Labels, p.Labels)
 		i := slices.IndexFunc(reports, func(r pathReport) bool { return r.Local == report.Local && maps.Equal(r.Labels, report.Labels) })
 		if i < 0 {
@@ -82,6 +82,19 @@ func pathReports(paths []transport.PathInfo) []pathReport {
 		reports[i].Bytes += p.BytesReceived
 	}
 	return reports
+}
+
+// localAddr returns a path's address. Where that was left to the system, it
+// asks the routing table by connecting a socket, which sends nothing.
+func localAddr(p transport.PathInfo) netip.Addr {
+	addr := p.Local.Addr()
+	if addr.IsUnspecified() {
+		if socket, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(p.Remote)); err == nil {
+			defer socket.Close()
+			addr = socket.LocalAddr().(*net.UDPAddr).AddrPort().Addr()
+		}
+	}
+	return addr.Unmap()
 }
 
 // explainDial says why a connection to addr was not made, and what to do about it.

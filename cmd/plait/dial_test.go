@@ -37,10 +37,10 @@ func TestReopenedPathStandsOnce(t *testing.T) {
 	free := scheduler.Labels{"cost_class": "free"}
 	got := pathReports([]transport.PathInfo{
 		{Local: netip.MustParseAddrPort("127.0.0.2:1"), Labels: free, BytesReceived: 1},
-		{Local: netip.MustParseAddrPort("127.0.0.3:2"), BytesReceived: 2},
+		{Local: netip.MustParseAddrPort("0.0.0.0:2"), Remote: netip.MustParseAddrPort("127.0.0.1:1"), BytesReceived: 2},
 		{Local: netip.MustParseAddrPort("127.0.0.2:3"), Labels: free, BytesReceived: 4},
 	})
-	if want := []pathReport{{"127.0.0.2", free, 5}, {"127.0.0.3", scheduler.Labels{}, 2}}; !reflect.DeepEqual(got, want) {
+	if want := []pathReport{{"127.0.0.2", free, 5}, {"127.0.0.1", scheduler.Labels{}, 2}}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -67,7 +67,10 @@ func addServerTLSFlags(cmd *cobra.Command) *serverTLSFlags {
 // config returns the TLS configuration for a server that listens on a
 // host:port, and logs its certificate's fingerprint. It sets no ALPN protocol.
 func (f *serverTLSFlags) config(listen string, log *slog.Logger) (*tls.Config, error) {
-	host, _, err := net.SplitHostPort(listen)
+	host, port, err := net.SplitHostPort(listen)
+	if err == nil {
+		_, err = net.LookupPort("udp", port)
+	}
 	if err != nil {
 		return nil, usagef("--listen: %w", err)
 	}

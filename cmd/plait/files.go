@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+)
+
+// interruptibly calls a function that a silent pipe can block for ever, and
+// leaves it behind if ctx ends first.
+func interruptibly[T any](ctx context.Context, call func() (T, error)) (T, error) {
+	var (
+		value, none T
+		err         error
+	)
+	returned := make(chan struct{})
+	go func() {
+		defer close(returned)
+		value, err = call()
+	}()
+	select {
+	case <-returned:
+		return value, err
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
+}
+
+// An outputFile replaces what a file held only once there is something to write,
+// so that a command that fails early costs no recording and leaves no empty one.
+type outputFile struct {
+	file             *os.File
+	created, written bool
+}
+
+func openOutput(name string) (*outputFile, error) {
+	_, err := os.Lstat(name)
+	created := errors.Is(err, fs.ErrNotExist)
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	return &outputFile{file: file, created: created}, nil
+}
+
+func (o *outputFile) Write(p []byte) (int, error) {
+	if !o.written {
+		if info, err := o.file.Stat(); err == nil && info.Mode().IsRegular() {
+			if err := o.file.Truncate(0); err != nil {
+				return 0, err
+			}
+		}
+		o.written = true
+	}
+	return o.file.Write(p)
+}
+
+func (o *outputFile) WriteAt(p []byte, offset int64) (int, error) { return o.file.WriteAt(p, offset) }
+
+func (o *outputFile) Close() error {
+	if err := o.file.Close(); err != nil || o.written || !o.created {
+		return err
+	}
+	return os.Remove(o.file.Name())
+}
