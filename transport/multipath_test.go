@@ -17,11 +17,11 @@ import (
 func (w *world) carried(d time.Duration) []int64 {
 	bytes := make([]int64, len(w.Links))
 	for i, l := range w.Links {
-		bytes[i] = -int64(l.Stats(netsim.Down).DeliveredBytes)
+		bytes[i] = -l.Stats(netsim.Down).DeliveredBytes
 	}
 	w.RunFor(d)
 	for i, l := range w.Links {
-		bytes[i] += int64(l.Stats(netsim.Down).DeliveredBytes)
+		bytes[i] += l.Stats(netsim.Down).DeliveredBytes
 	}
 	return bytes
 }

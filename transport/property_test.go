@@ -212,7 +212,8 @@ func (c *chaos) check() {
 		k := p.sink()
 		_, wasReset := errors.AsType[*transport.StreamError](k.err)
 		whole := errors.Is(k.err, io.EOF) && k.received == p.size
-		if !whole && !p.stopped && !(p.reset && wasReset && k.received >= p.reliable) {
+		cut := p.reset && wasReset && k.received >= p.reliable
+		if !whole && !p.stopped && !cut {
 			c.t.Errorf("stream %d: %d of %d bytes, then %v", p.stream.ID(), k.received, p.size, k.err)
 		}
 	}

@@ -4,9 +4,15 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"net"
+	"net/netip"
+	"reflect"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/plait-quic/plait/packet"
+	"github.com/plait-quic/plait/scheduler"
 	"github.com/plait-quic/plait/transport"
 	"github.com/plait-quic/plait/transport/netsim"
 )
@@ -70,4 +76,44 @@ func echo(t testing.TB, client, server *transport.Conn, data []byte) {
 func TestEchoOnSockets(t *testing.T) {
 	client, server := pairOn(t, transport.EndpointConfig{}, loopback, nil)
 	echo(t, client, server, bytes.Repeat(pattern, 8))
+}
+
+func TestThePortableDriverOnSockets(t *testing.T) {
+	given := func() transport.EndpointConfig {
+		return transport.EndpointConfig{PacketConns: []net.PacketConn{check(net.ListenPacket("udp", "127.0.0.1:0"))(t)}}
+	}
+	client, server := pairOn(t, given(), given(), nil)
+	echo(t, client, server, pattern)
+}
+
+func TestBadConfigurationsAreNamed(t *testing.T) {
+	clientTLS, _ := netsim.TLSConfigs("test")
+	for want, config := range map[string]*transport.Config{
+		"MaxPaths":      {MaxPaths: 65},
+		"MaxPacketSize": {MaxPacketSize: 1000},
+		"IdleTimeout":   {IdleTimeout: -1},
+		"version 0x2":   {Versions: []packet.Version{2}},
+		"no-such-nic":   {Paths: []transport.PathConfig{{Interface: "no-such-nic"}}},
+	} {
+		if _, err := transport.Dial(within(t), "127.0.0.1:9", clientTLS, config); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q is not named in: %v", want, err)
+		}
+	}
+}
+
+func TestParsePath(t *testing.T) {
+	for spec, want := range map[string]transport.PathConfig{
+		"127.0.0.2":      {Local: netip.MustParseAddr("127.0.0.2")},
+		"[::1], a=b":     {Local: netip.IPv6Loopback(), Labels: scheduler.Labels{"a": "b"}},
+		"eth1,A=B=c,d= ": {Interface: "eth1", Labels: scheduler.Labels{"A": "B=c", "d": ""}},
+	} {
+		if got, err := transport.ParsePath(spec); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q: %+v, %v", spec, got, err)
+		}
+	}
+	for _, spec := range []string{"", "a=b", "127.0.0.256", "127.0.0.1:80", "eth1,free", "eth1,=x", "eth1,a=1,a=2"} {
+		if _, err := transport.ParsePath(spec); err == nil {
+			t.Errorf("%q was accepted", spec)
+		}
+	}
 }

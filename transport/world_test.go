@@ -118,8 +118,8 @@ type end struct {
 	datagrams   [][]byte
 	receipts    map[scheduler.MessageID]transport.Receipt
 	credits     int
-	// paused keeps new streams unread.
-	paused bool
+	// quiet keeps no datagrams.
+	quiet bool
 }
 
 func newEnd(w *world) *end {
@@ -134,7 +134,9 @@ func (e *end) OnStreamCredit(*transport.EventConn)        { e.credits++ }
 func (e *end) OnClosed(_ *transport.EventConn, err error) { e.err = err }
 
 func (e *end) OnDatagram(_ *transport.EventConn, p []byte) {
-	e.datagrams = append(e.datagrams, bytes.Clone(p))
+	if !e.quiet {
+		e.datagrams = append(e.datagrams, bytes.Clone(p))
+	}
 }
 
 func (e *end) OnReceipt(_ *transport.EventConn, r transport.Receipt) {
@@ -149,7 +151,7 @@ func (e *end) OnPath(_ *transport.EventConn, info transport.PathInfo) {
 }
 
 func (e *end) OnStream(s *transport.EventStream) {
-	e.sinks[s.ID()] = &sink{end: e, stream: s, paused: e.paused}
+	e.sinks[s.ID()] = &sink{end: e, stream: s}
 	s.SetHandler(e.sinks[s.ID()])
 	s.CloseWrite()
 }
@@ -294,13 +296,9 @@ type sink struct {
 	stream   *transport.EventStream
 	received int
 	err      error
-	paused   bool
 }
 
 func (k *sink) OnReadable(s *transport.EventStream) {
-	if k.paused {
-		return
-	}
 	for got := s.Peek(); len(got) > 0; got = s.Peek() {
 		want := patternAt(s.ID(), k.received, len(got))
 		if !bytes.Equal(got[:len(want)], want) {
@@ -310,11 +308,6 @@ func (k *sink) OnReadable(s *transport.EventStream) {
 		s.Discard(len(want))
 	}
 	k.err = s.ReadErr()
-}
-
-func (k *sink) resume() {
-	k.paused = false
-	k.end.do(func(*transport.EventConn) { k.OnReadable(k.stream) })
 }
 
 // goodput runs the network for d, and returns the flow's rate over it in Mbit/s.

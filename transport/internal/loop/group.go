@@ -146,7 +146,7 @@ func (g *Group) CloseWhenIdle() error {
 
 func (g *Group) onConnGone() {
 	if g.conns.Add(-1) == 0 && g.transient.Load() {
-		go g.Close() //nolint:errcheck // nobody is left to tell
+		go g.Close()
 	}
 }
 

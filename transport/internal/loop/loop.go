@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/plait-quic/plait/crypto"
+	"github.com/plait-quic/plait/packet"
 	"github.com/plait-quic/plait/transport/internal/dgram"
 	"github.com/plait-quic/plait/transport/internal/engine"
 	"github.com/plait-quic/plait/transport/internal/ring"
@@ -31,6 +32,7 @@ type Loop struct {
 	closed  bool
 	shared  engine.Shared
 	table   table
+	header  packet.Header // of the datagram being routed
 	timers  timerHeap
 	mailbox mailbox
 	stats   Stats

@@ -80,12 +80,12 @@ func (l *Loop) receive(m *dgram.Message) {
 // route returns the connection of a datagram. If this loop has none, it deals
 // with the datagram and returns nil.
 func (l *Loop) route(m *dgram.Message, data []byte) *Conn {
-	var h packet.Header
+	h := &l.header
 	if h.Parse(data, cid.Len) != nil {
 		l.checkReset(data)
 		return nil
 	}
-	if c := l.table.find(&h); c != nil {
+	if c := l.table.find(h); c != nil {
 		return c
 	}
 	if l.checkReset(data) {
@@ -96,7 +96,7 @@ func (l *Loop) route(m *dgram.Message, data []byte) *Conn {
 		loops[int(h.Dest[0])%len(loops)].forward(m, data)
 		return nil
 	}
-	return l.meet(&m.Route, &h, data)
+	return l.meet(&m.Route, h, data)
 }
 
 // https://www.rfc-editor.org/rfc/rfc9000#section-10.3.1

@@ -8,8 +8,8 @@ import (
 )
 
 // activeIDs is how many connection IDs a path in use is given: enough to move
-// twice before a replacement arrives. An unused path ID gets one.
-const activeIDs = 3
+// a few times before a replacement arrives. An unused path ID gets one.
+const activeIDs = cid.Limit
 
 // IssueEarly issues an ID of path 0 that the handshake announces.
 func (s *Set) IssueEarly() cid.Local {
@@ -66,7 +66,7 @@ func (s *Set) Supply() {
 // address gives a connection ID to each link that lacks one, the active first.
 func (s *Set) address(p *Path) {
 	// A client opens a path only once the server is able to answer on it.
-	if s.env.Client && p.ID != 0 && !(s.Peer.Confirmed && p.slot.reachable) {
+	if s.env.Client && p.ID != 0 && (!s.Peer.Confirmed || !p.slot.reachable) {
 		return
 	}
 	give := func(l *Link) {
@@ -113,7 +113,7 @@ func (s *Set) retire(p *Path, l *Link) {
 			return
 		}
 	}
-	if dest != nil && (p.steered == nil || p.steered.Dest != dest) {
+	if dest != nil {
 		retiring := len(p.slot.held.Retiring)
 		p.slot.held.Retire(s.env.Registry, dest)
 		s.announceRetirements(p.slot, retiring)

@@ -71,12 +71,10 @@ func (s *Set) rebound(p *Path, route *dgram.Route, via cid.Local) *cid.Remote {
 	if s.anonymous() {
 		return p.Active.Dest
 	}
-	moved := func(l *Link) bool { return l != nil && l.via == via && l.Route.Local == route.Local }
-	if moved(p.steered) {
-		return p.steered.Dest
-	}
-	if i := slices.IndexFunc(p.Links, moved); i >= 0 {
-		return p.Links[i].Dest
+	for _, l := range p.Links {
+		if l.via == via && l.Route.Local == route.Local {
+			return l.Dest
+		}
 	}
 	return nil
 }
@@ -93,9 +91,7 @@ func (s *Set) addLink(now time.Time, p *Path, l *Link) *Link {
 
 func (s *Set) dropLink(p *Path, l *Link) {
 	p.Links = slices.DeleteFunc(p.Links, func(other *Link) bool { return other == l })
-	if l != p.steered {
-		s.retire(p, l)
-	}
+	s.retire(p, l)
 }
 
 // fallback returns the newest validated link beside the active one, or nil.
@@ -114,16 +110,13 @@ func (s *Set) Steer(now time.Time, p *Path, l *Link, number uint64) {
 	if number < p.steering {
 		return
 	}
-	if p.steering = number + 1; s.env.Client || p.Closed() {
+	if p.steering = number + 1; l == p.Active || s.env.Client || p.Closed() {
 		return
 	}
-	if old := p.steered; old != l {
-		if p.steered = l; old != nil && !slices.Contains(p.Links, old) {
-			s.retire(p, old)
-		}
-	}
-	if l == p.Active {
-		return
+	if l.Dest == nil {
+		// The client has moved faster than it issues IDs, and cannot be asked for
+		// more without one. Being linkable is better than being cut off.
+		l.Dest = p.Active.Dest
 	}
 	// Challenging the old link too brings the path back, if the packet was
 	// merely copied and raced from elsewhere.

@@ -66,11 +66,8 @@ type Path struct {
 	tuned dgram.Route
 	// steering is one more than the largest number that was more than a probe.
 	steering uint64
-	// steered is the link that it came on. Its connection ID outlives it, so that
-	// there is one to answer with when the client turns up again.
-	steered *Link
-	opened  bool // it has been validated, on some link
-	leaving bool // it is to be abandoned once another has opened
+	opened   bool // it has been validated, on some link
+	leaving  bool // it is to be abandoned once another has opened
 	health
 	reported summary
 }

@@ -176,6 +176,9 @@ func (s *Sender) GiveUp(level Level) {
 // Discard forgets a level whose keys are gone.
 // https://www.rfc-editor.org/rfc/rfc9002#section-6.4
 func (s *Sender) Discard(level Level) {
+	if next := s.spaces[level+1]; next != nil && next.timerBase.IsZero() {
+		next.timerBase = s.spaces[level].timerBase // a client may have to probe with nothing in flight
+	}
 	s.GiveUp(level)
 	s.spaces[level] = nil
 }
