@@ -108,14 +108,14 @@ func (h *Handshake) step(p *Progress, level tls.QUICEncryptionLevel, data []byte
 			return nil
 		}
 		e.Data = bytes.Clone(e.Data)
-		if err := h.handle(p, &e); err != nil {
+		if err := h.handle(&e); err != nil {
 			return err
 		}
 		p.Events = append(p.Events, e)
 	}
 }
 
-func (h *Handshake) handle(p *Progress, e *tls.QUICEvent) error {
+func (h *Handshake) handle(e *tls.QUICEvent) error {
 	switch e.Kind {
 	case tls.QUICErrorEvent:
 		return e.Err
