@@ -19,11 +19,11 @@ var pageSource string
 const rateWindow = time.Second
 
 type page struct {
-	Title, Method string
-	Tables        []table
-	Failures      []string
-	Tails         []figure
-	Configs       []configSection
+	Title, Method, Note string
+	Tables              []table
+	Failures            []string
+	Tails               []figure
+	Configs             []configSection
 }
 
 type configSection struct {
@@ -45,7 +45,7 @@ func (r *Report) WriteHTML(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	p := page{Title: r.Scenario, Method: r.method(), Tables: r.tables(), Failures: r.failures()}
+	p := page{Title: r.Scenario, Method: r.method(), Note: r.note(), Tables: r.tables(), Failures: r.failures()}
 	if p.Tails, err = r.tailFigures(); err != nil {
 		return err
 	}

@@ -21,6 +21,9 @@ type table struct {
 func (r *Report) WriteTable(w io.Writer) error {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s: %s\n", r.Scenario, r.method())
+	if note := r.note(); note != "" {
+		fmt.Fprintln(&b, note)
+	}
 	for _, t := range r.tables() {
 		t.format(&b)
 	}
@@ -43,6 +46,14 @@ func (r *Report) method() string {
 	return text
 }
 
+// note explains how a percentile can exceed the worst.
+func (r *Report) note() string {
+	if r.Runs == 1 {
+		return ""
+	}
+	return "Percentiles pool all runs. Worst, buffer and startup are medians over runs."
+}
+
 func (r *Report) failures() (lines []string) {
 	for _, result := range r.Results {
 		for _, failure := range result.Failures {
@@ -57,12 +68,12 @@ func (r *Report) tables() (tables []table) {
 		return nil
 	}
 	for i, flow := range r.Results[0].Flows {
-		t := table{Title: fmt.Sprintf("%s (%s)", flow.Name, flow.Kind), Header: []string{"config", "delivered", "Mbit/s"}}
+		t := table{Title: flow.Name, Header: []string{"config", "delivered", "Mbit/s"}}
+		if flow.Name != flow.Kind {
+			t.Title += " (" + flow.Kind + ")"
+		}
 		if flow.timed() {
 			t.Title += ", latency in ms"
-			if r.Runs > 1 {
-				t.Title += " (worst, buffer and startup are medians over runs)"
-			}
 			t.Header = append(t.Header, "P50", "P95", "P99", "P99.9", "worst", "buffer", "startup")
 		}
 		if flow.Kind == "svc" {
