@@ -20,11 +20,12 @@ import (
 type rawPeer struct {
 	transport.NopHandler
 	*pair
-	conn     *transport.EventConn
-	control  *transport.EventStream
-	requests []*transport.EventStream // that the server opened
-	ready    bool
-	closed   moqttest.Outcome
+	conn    *transport.EventConn
+	control *transport.EventStream
+	// The server's request streams, and its others.
+	requests, incoming []*transport.EventStream
+	ready              bool
+	closed             moqttest.Outcome
 }
 
 const emptySetup = "af00 0000"
@@ -46,6 +47,8 @@ func (r *rawPeer) OnClosed(_ *transport.EventConn, err error) { r.closed.Set(err
 func (r *rawPeer) OnStream(s *transport.EventStream) {
 	if s.SetHandler(transport.NopStreamHandler{}); s.Bidirectional() {
 		r.requests = append(r.requests, s)
+	} else {
+		r.incoming = append(r.incoming, s)
 	}
 }
 
@@ -138,14 +141,20 @@ func TestViolationsCloseTheSession(t *testing.T) {
 		"second SETUP":          {violation, func(r *rawPeer) { r.uni(emptySetup + emptySetup) }},
 		"second control stream": {violation, func(r *rawPeer) { r.setup().uni(emptySetup) }},
 		"control stream ends":   {violation, func(r *rawPeer) { r.do(r.setup().control.CloseWrite) }},
-		"request as control":    {violation, func(r *rawPeer) { r.write(r.setup().control, encode(subscribe(0, wire.Params{}))) }},
-		"client's GOAWAY URI":   {violation, func(r *rawPeer) { r.uni(emptySetup + "10 0004 0175 00 01") }},
-		"second GOAWAY":         {violation, func(r *rawPeer) { r.uni(emptySetup + "10 0003 000001 10 0003 000001") }},
-		"GOAWAY's parity":       {moqt.SessionInvalidRequestID, func(r *rawPeer) { r.uni(emptySetup + "10 0003 000000") }},
-		"unknown stream":        {violation, func(r *rawPeer) { r.setup().uni("07") }},
-		"unknown datagram":      {violation, func(r *rawPeer) { r.setup().datagram(unhex("10")) }},
-		"answer as request":     {violation, func(r *rawPeer) { r.setup().request(&wire.RequestOK{}) }},
-		"ID's parity":           {moqt.SessionInvalidRequestID, func(r *rawPeer) { r.setup().request(subscribe(1, wire.Params{})) }},
+		"control stream stops":  {violation, func(r *rawPeer) { r.setup().do(func() { r.incoming[0].StopSending(0) }) }},
+		"update of a status": {violation, func(r *rawPeer) {
+			r.setup().server.Do(func() { r.server.TrackStatus(video, func(moqt.TrackInfo, error) {}) })
+			r.RunFor(time.Second)
+			r.write(r.requests[0], encode(&wire.RequestUpdate{}))
+		}},
+		"request as control":  {violation, func(r *rawPeer) { r.write(r.setup().control, encode(subscribe(0, wire.Params{}))) }},
+		"client's GOAWAY URI": {violation, func(r *rawPeer) { r.uni(emptySetup + "10 0004 0175 00 01") }},
+		"second GOAWAY":       {violation, func(r *rawPeer) { r.uni(emptySetup + "10 0003 000001 10 0003 000001") }},
+		"GOAWAY's parity":     {moqt.SessionInvalidRequestID, func(r *rawPeer) { r.uni(emptySetup + "10 0003 000000") }},
+		"unknown stream":      {violation, func(r *rawPeer) { r.setup().uni("07") }},
+		"unknown datagram":    {violation, func(r *rawPeer) { r.setup().datagram(unhex("10")) }},
+		"answer as request":   {violation, func(r *rawPeer) { r.setup().request(&wire.RequestOK{}) }},
+		"ID's parity":         {moqt.SessionInvalidRequestID, func(r *rawPeer) { r.setup().request(subscribe(1, wire.Params{})) }},
 		"repeated ID": {moqt.SessionInvalidRequestID, func(r *rawPeer) {
 			r.setup().request(subscribe(4, wire.Params{}))
 			r.request(subscribe(4, wire.Params{}))
@@ -256,6 +265,57 @@ func TestPublisherMayLeaveRightAfterTheEnd(t *testing.T) {
 		if !sink.Ended.Done || whole != (sink.Ended.Err == nil) {
 			t.Errorf("with no stream of %d: %+v", streams, sink.Ended)
 		}
+	}
+}
+
+// Any request but TRACK_STATUS may be updated, even before it is answered, and a
+// FIN cancels only those for a prefix.
+func TestUpdateAndFin(t *testing.T) {
+	head := wire.RequestHead{Namespace: video.Namespace, Params: wire.Params{Tokens: []wire.Token{{Action: wire.UseValue, Value: []byte("t")}}}}
+	for _, first := range []wire.Request{
+		&wire.Subscribe{RequestHead: head}, &wire.Publish{RequestHead: head}, &wire.Fetch{RequestHead: head, Kind: wire.Standalone},
+		&wire.PublishNamespace{RequestHead: head}, &wire.SubscribeNamespace{RequestHead: head},
+	} {
+		var accept func()
+		var ended moqttest.Outcome
+		hold := func(request interface {
+			SetOnEnd(func(error))
+			Tokens() [][]byte
+		}, f func()) {
+			if tokens := request.Tokens(); len(tokens) != 1 || string(tokens[0]) != "t" {
+				t.Errorf("%T has the tokens %q", first, tokens)
+			}
+			request.SetOnEnd(ended.Set)
+			accept = f
+		}
+		r := newRawPeer(t, nil, moqt.Handler{
+			OnSubscribe: func(p *moqt.Publication) {
+				hold(p, func() { p.Accept(moqt.NewTrack(p.Session().Loop(), video, moqt.TrackConfig{})) })
+			},
+			OnPublish: func(s *moqt.Subscription) {
+				hold(s, func() { s.Accept(moqt.SubscribeOptions{}, moqt.TrackHandler{OnEnd: ended.Set}) })
+			},
+			OnFetch:              func(f *moqt.FetchRequest) { hold(f, func() { f.Accept(moqt.FetchInfo{}) }) },
+			OnPublishNamespace:   func(a *moqt.Announcement) { hold(a, a.Accept) },
+			OnSubscribeNamespace: func(p *moqt.PrefixRequest) { hold(p, func() { p.Accept(nil) }) },
+		}).setup()
+		s := r.request(first, &wire.RequestUpdate{ID: 2})
+		if m := r.answer(s); m != nil {
+			t.Errorf("%T: the update is answered first, with %+v", first, m)
+		}
+		r.server.Do(accept)
+		r.write(s, encode(&wire.RequestUpdate{ID: 4}))
+		r.do(s.CloseWrite)
+		_, prefix := first.(*wire.SubscribeNamespace)
+		_, publish := first.(*wire.Publish) // which owes a PUBLISH_DONE
+		if ended.Done != (prefix || publish) || r.closed.Done {
+			t.Errorf("%T: after a FIN the request has %+v and the session %+v", first, ended, r.closed)
+		}
+		r.do(func() {
+			if got := s.Peek(); !publish && !bytes.HasSuffix(got, encode(&wire.RequestOK{}, &wire.RequestOK{})) {
+				t.Errorf("%T is answered with %x", first, got)
+			}
+		})
 	}
 }
 

@@ -175,11 +175,7 @@ func (p *Publication) sendDatagram(o *Object) {
 	if !s.ready { // only a PUBLISH gets here, and a datagram does not wait
 		return
 	}
-	// Datagrams of equal order leave as they came, which is ascending.
-	order := p.orderOf(o.Priority, 0)
-	if p.descending {
-		order.Minor = ^o.Group
-	}
+	order := p.orderOf(o.Priority, 0) // those of equal priority leave as they came
 	if order.Major >= p.lastDatagram.Value.Major {
 		p.lastDatagram = wire.Some(order)
 	}

@@ -53,6 +53,8 @@ type request struct {
 	// A request has ended when its outcome is decided, is shut when this end
 	// sends no more, and is released when its stream is gone.
 	ended, shut, released, readDone bool
+	// settled says that the peer knows of the end, or has had time to.
+	settled bool
 }
 
 // A RequestHandler hears how a request fares.
@@ -193,6 +195,11 @@ func (r *request) stopReading(code ResetCode) {
 		r.readDone = true
 		r.stream.StopSending(r.session.link.encodeReset(code))
 	}
+	// Some peers never answer STOP_SENDING with a reset.
+	r.timer.set(r.session.loop, settleTimeout, func() {
+		r.settled = true
+		r.session.openStreams()
+	})
 }
 
 // abort ends the request and both halves of its stream at once.
@@ -201,7 +208,6 @@ func (r *request) abort(code ResetCode, err error) {
 		return
 	}
 	r.end(err)
-	r.timer.stop()
 	r.shut = true
 	if r.stream == nil {
 		r.release()
@@ -213,7 +219,7 @@ func (r *request) abort(code ResetCode, err error) {
 
 func (r *request) release() {
 	if !r.released {
-		r.released, r.shut, r.readDone = true, true, true
+		r.released, r.settled, r.shut, r.readDone = true, true, true, true
 		r.timer.stop()
 		r.session.requests.remove(r)
 	}

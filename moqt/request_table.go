@@ -82,7 +82,7 @@ func (r *request) timedOut() {
 func (t *requestTable) open() {
 	blocked := false
 	t.unopened = slices.DeleteFunc(t.unopened, func(r *request) bool {
-		if blocked || r.after != nil && !r.after.released {
+		if blocked || r.after != nil && !r.after.settled {
 			return false
 		}
 		blocked = !r.open()

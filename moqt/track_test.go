@@ -150,6 +150,18 @@ func TestResubscribingAtOnceIsNoDuplicate(t *testing.T) {
 	}
 }
 
+func TestResubscribingDoesNotWaitForeverOnThePeer(t *testing.T) {
+	p := newPair(t, pairConfig{})
+	source, sink := p.subscribed(video, moqt.TrackConfig{}, moqt.SubscribeOptions{})
+	p.client.Link.Filter(netsim.Down, func(*netsim.Datagram) bool { return false })
+	p.client.Do(sink.Subscription.Cancel)
+	p.client.Subscribe(t, video, moqt.SubscribeOptions{})
+	p.Await("the cancellation", func() bool { return !source.Wanted() })
+	if !p.RunUntil(source.Wanted, 5*time.Second) {
+		t.Error("the second SUBSCRIBE is still held back")
+	}
+}
+
 func TestPrioritiesDecideWhatArrivesFirst(t *testing.T) {
 	const size = 30_000
 	type subgroup struct {

@@ -94,6 +94,19 @@ func TestNames(t *testing.T) {
 	}
 }
 
+func TestErrorsNameTheCodeAndQuoteThePeer(t *testing.T) {
+	for want, err := range map[string]error{
+		`the peer closed the session: UNAUTHORIZED "a\n\x1b"`: &moqt.SessionError{Code: moqt.SessionUnauthorized, Reason: "a\n\x1b", Remote: true},
+		`request refused: DOES_NOT_EXIST`:                     &moqt.RequestError{Code: moqt.CodeDoesNotExist},
+		`subscription ended: TOO_FAR_BEHIND`:                  &moqt.DoneError{Status: moqt.DoneTooFarBehind},
+		`reset by the peer: code 0x9d`:                        &moqt.ResetError{Code: 0x9d},
+	} {
+		if got := err.Error(); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func TestParseURL(t *testing.T) {
 	for s, want := range map[string]moqt.URL{
 		"moqt://relay.example":              {Host: "relay.example", Port: 443},

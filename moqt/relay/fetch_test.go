@@ -86,6 +86,20 @@ func TestFetchAsksUpstreamOnlyForWhatTheCacheLacks(t *testing.T) {
 	})
 }
 
+func TestCacheObeysThePublishersDuration(t *testing.T) {
+	w := newWorld(t, 1, nil)
+	p, sent := w.countingPublisher()
+	source := p.NewSource(t, video, moqt.TrackConfig{Properties: moqt.Properties(nil).WithUint(moqt.PropertyCacheDuration, 5000)})
+	w.subscriber(moqt.SubscribeOptions{})
+	source.WriteGroup(0, 1, 10)
+	for _, want := range []int{1, 2} {
+		w.RunFor(3 * time.Second)
+		if w.fetch(upTo(0)).Expect(moqttest.Grid(0, 0, 1)); *sent != want {
+			t.Errorf("the publisher has sent the object %d times, want %d", *sent, want)
+		}
+	}
+}
+
 func TestFetchWithoutASubscription(t *testing.T) {
 	eachLayout(t, nil, func(t *testing.T, w *world) {
 		moqttest.Refused(t, w.fetch(upTo(9)).Ended.Err, moqt.CodeDoesNotExist)

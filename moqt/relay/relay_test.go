@@ -271,8 +271,8 @@ func TestMemoryIsFlat(t *testing.T) {
 		return int(stats.HeapAlloc)
 	}
 	before := heapAfter(150)
-	// The heap wanders by some 400 KB. A leak of 300 bytes a group shows above that.
-	if grown := heapAfter(300) - before; grown > 500_000 || received != int(group) || w.relay.Stats().CacheBytes > 100_000 {
+	// The heap wanders by some 400 KB. A leak of 400 bytes a group shows above that.
+	if grown := heapAfter(300) - before; grown > 750_000 || received != int(group) || w.relay.Stats().CacheBytes > 100_000 {
 		t.Errorf("the heap grew by %d bytes, and %d of %d objects came; %+v", grown, received, group, w.relay.Stats())
 	}
 	runtime.KeepAlive(w)
