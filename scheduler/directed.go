@@ -13,6 +13,8 @@ type directed struct{}
 // A pathSet has bit i set for paths[i].
 type pathSet uint64
 
+func all(paths []Path) pathSet { return 1<<len(paths) - 1 }
+
 func (s pathSet) has(i int) bool { return i != None && s&(1<<i) != 0 }
 
 // narrow keeps the paths that pass, unless none does.
@@ -30,7 +32,7 @@ func (s pathSet) narrow(pass func(int) bool) pathSet {
 }
 
 func (directed) Pick(paths []Path, item *Item) Choice {
-	set := pathSet(1<<len(paths) - 1).narrow(func(i int) bool { return !item.avoids(i) })
+	set := all(paths).narrow(func(i int) bool { return !item.avoids(i) })
 	d := item.Directive
 	if d == nil {
 		return spread(paths, set, item)
@@ -69,11 +71,12 @@ func soonest(paths []Path, set pathSet, size int) int {
 // it unless the best path, busy as it is, would deliver all that waits sooner.
 func spread(paths []Path, set pathSet, item *Item) Choice {
 	ready := soonest(paths, set.narrow(func(i int) bool { return paths[i].Room > 0 }), 0)
-	if item.Saturated && item.Kind == NewData {
+	if item.endless() {
 		return Choice{Path: ready}
 	}
-	best := soonest(paths, set, item.Size)
-	lead := paths[best].Delay(item.Size) - paths[ready].Delay(paths[ready].MSS)
+	waiting := item.Size + item.Following
+	best := soonest(paths, set, waiting)
+	lead := paths[best].Delay(waiting) - paths[ready].Delay(paths[ready].MSS)
 	if ready == best || lead <= 0 {
 		return Choice{Path: best}
 	}

@@ -11,8 +11,12 @@ import (
 var (
 	registryMu sync.RWMutex
 	registry   = map[string]Factory{
-		"directive": Directed,
-		"minrtt":    MinRTT,
+		"directive":  Directed,
+		"minrtt":     MinRTT,
+		"roundrobin": RoundRobin,
+		"blest":      BLEST,
+		"ecf":        ECF,
+		"redundant":  Redundant,
 	}
 )
 

@@ -48,6 +48,8 @@ type Item struct {
 	// Size counts the bytes waiting: the rest of the message, or else all that
 	// its stream has of this kind.
 	Size int
+	// Following counts the bytes that wait behind those in the same stream.
+	Following int
 	// Backlog counts the unsent bytes of the whole connection.
 	Backlog int
 	// Saturated reports that the writer is waiting for the backlog to shrink,
@@ -62,6 +64,12 @@ type Item struct {
 	// bytes or went silent with them. Each is an index into the paths, or None.
 	Bound, Affinity, Failed int
 }
+
+// avoids reports whether the item is stuck on path i already.
+func (it *Item) avoids(i int) bool { return it.Kind == Reinjection && it.Failed == i }
+
+// endless reports whether there is more of the item than any path could take.
+func (it *Item) endless() bool { return it.Saturated && it.Kind == NewData }
 
 // A Kind says why an [Item] is to be sent.
 type Kind uint8

@@ -333,3 +333,17 @@ func TestEachPathGetsItsOwnController(t *testing.T) {
 		t.Errorf("controllers were made for %q", kinds)
 	}
 }
+
+func TestAnOutageIsNotTakenForARoundTrip(t *testing.T) {
+	w := connected(t, link(10, 20*ms), link(10, 50*ms))
+	w.server.send(endless)
+	w.RunFor(2 * time.Second)
+	w.Links[0].SetLoss(1)
+	w.RunFor(10 * time.Second)
+	w.Links[0].Rebind()
+	w.Links[0].SetLoss(0)
+	w.until("back", 5*time.Second, func() bool { return w.server.paths[0].State == transport.PathActive })
+	if rtt := w.server.path(0).RTT; rtt > 100*ms {
+		t.Errorf("the round trip is thought to be %v", rtt)
+	}
+}

@@ -56,6 +56,9 @@ func (h *Held) Add(r Registry, f *packet.NewConnectionID) error {
 			h.Retire(r, h.active[i])
 		}
 	}
+	if len(h.seen) > maxHoles && h.seen[1].Start <= h.retirePriorTo {
+		h.seen.Add(0, h.seen[1].Start) // the peer has withdrawn these, and will not repeat them
+	}
 	if len(h.active) > Limit || len(h.Retiring) > maxRetiring || len(h.seen) > maxHoles {
 		return packet.ConnectionIDLimitError.Because("too many connection IDs")
 	}

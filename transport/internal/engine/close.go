@@ -5,13 +5,18 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plait-quic/plait/crypto"
 	"github.com/plait-quic/plait/packet"
 	"github.com/plait-quic/plait/transport/internal/paths"
 	"github.com/plait-quic/plait/transport/internal/recovery"
 )
 
-// maxReason keeps a CONNECTION_CLOSE frame within a packet.
-const maxReason = 256
+const (
+	// maxReason keeps a CONNECTION_CLOSE frame within a packet.
+	maxReason = 256
+	// minCloseSize holds a packet with one that gives no reason.
+	minCloseSize = 1 + packet.MaxConnIDLen + 4 + 18 + crypto.Overhead
+)
 
 // A manner is how a connection ends.
 // https://www.rfc-editor.org/rfc/rfc9000#section-10
@@ -61,7 +66,7 @@ func (c *Conn) Refuse(now time.Time, err error) {
 // https://www.rfc-editor.org/rfc/rfc9000#section-10.3.1
 func (c *Conn) OnStatelessReset(now time.Time) {
 	c.terminate(now, ErrStatelessReset, draining)
-	c.end.manner = draining
+	c.end.manner, c.end.owed = draining, false
 }
 
 // fail ends the connection if there is an error.
@@ -121,11 +126,23 @@ func (c *Conn) sendClose(b *builder) {
 		}
 	}
 	for _, p := range c.farewellPaths() {
-		if c.keys.CanWrite() && p.Active.Dest != nil && !muted(p) && b.open(p, packet.OneRTT) {
-			b.pkt.Buf = c.closeFrame(true).Append(b.pkt.Buf)
+		if c.keys.CanWrite() {
+			c.sendCloseOn(b, p)
 		}
 	}
 	c.end.owed = b.stalled
+}
+
+func (c *Conn) sendCloseOn(b *builder, p *paths.Path) {
+	f := c.closeFrame(true)
+	switch credit := p.Active.Credit(); {
+	case credit >= p.Sender.MTU.Size() && b.open(p, packet.OneRTT):
+	case credit >= minCloseSize && b.openAlone(p, p.Active, packet.OneRTT, min(credit, packet.MinDatagramSize)):
+		f.Reason = nil
+	default:
+		return
+	}
+	b.pkt.Buf = f.Append(b.pkt.Buf)
 }
 
 // farewellPaths are the live ones, or for want of any the one closed last.

@@ -129,7 +129,7 @@ func (c *Conn) place(b *builder, e *sendq.Entry, h *sendq.Head) (*paths.Path, sc
 	}
 	views, item := c.view(b, e), &c.shared.item
 	*item = scheduler.Item{
-		Now: b.now, Kind: h.Kind, Directive: h.Directive, Size: h.Size,
+		Now: b.now, Kind: h.Kind, Directive: h.Directive, Size: h.Size, Following: h.Following,
 		Backlog: c.streams.Backlog() + c.datagrams.Backlog(), Saturated: h.Saturated, SendWindow: h.SendWindow,
 		Bound: c.indexOf(h.Bound), Failed: c.indexOf(h.Failed), Affinity: scheduler.None,
 	}

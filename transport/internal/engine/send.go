@@ -73,7 +73,7 @@ func (c *Conn) beginRound(now time.Time) (healthy bool) {
 		return healthy
 	}
 	for _, p := range c.paths.Eligible {
-		if !c.host.Congested(p.Active.Route.Socket) {
+		if !c.obstructed(p) {
 			p.Room = p.Sender.Room(now)
 		}
 	}
@@ -84,6 +84,12 @@ func (c *Conn) beginRound(now time.Time) (healthy bool) {
 	return healthy
 }
 
+// obstructed reports whether p's socket or amplification limit holds it back,
+// which no timer will change.
+func (c *Conn) obstructed(p *paths.Path) bool {
+	return p.Active.Credit() < p.Sender.MTU.Size() || c.host.Congested(p.Active.Route.Socket)
+}
+
 // endRound tells each path what kept it from sending more.
 func (c *Conn) endRound(now time.Time) {
 	c.pacedUntil = time.Time{}
@@ -92,7 +98,7 @@ func (c *Conn) endRound(now time.Time) {
 		limit := recovery.ByApplication
 		switch waiting := c.queue.Sendable() || c.queue.Starved.Len() > 0 && c.streams.Credit() > 0 || p.Copies.Len() > 0; {
 		case waiting && p.Room <= 0 && slices.Contains(c.paths.Eligible, p):
-			if limit = recovery.ByWindow; c.host.Congested(p.Active.Route.Socket) {
+			if limit = recovery.ByWindow; c.obstructed(p) {
 				limit = recovery.BySocket
 			}
 		case !waiting && backlog > 0:

@@ -158,7 +158,7 @@ func (c *Conn) onTLSEvent(now time.Time, e *tls.QUICEvent) error {
 			out.Write(e.Data)
 		}
 	case tls.QUICSetReadSecret, tls.QUICSetWriteSecret:
-		return c.installKey(e)
+		return c.installKey(now, e)
 	case tls.QUICTransportParameters:
 		return c.onPeerParams(now, e.Data)
 	case tls.QUICResumeSession:
@@ -185,7 +185,7 @@ func levelOfTLS(level tls.QUICEncryptionLevel) recovery.Level {
 	return recovery.Application
 }
 
-func (c *Conn) installKey(e *tls.QUICEvent) error {
+func (c *Conn) installKey(now time.Time, e *tls.QUICEvent) error {
 	h, version, reading := c.handshake, c.version, e.Kind == tls.QUICSetReadSecret
 	if e.Level == tls.QUICEncryptionLevelEarly {
 		version = h.firstVersion
@@ -206,6 +206,7 @@ func (c *Conn) installKey(e *tls.QUICEvent) error {
 		c.tls.level = level
 	case level == recovery.Handshake:
 		h.spaces[level].write = key
+		h.path.Sender.OnHandshakeKeys(now)
 	default:
 		c.keys.SetWrite(key)
 	}

@@ -101,7 +101,7 @@ func (d *dialer) reopen(w *wanted) {
 		return
 	}
 	err := c.withRoute(w.config, func(spec paths.Spec) error {
-		if w.live && spec.Route.Local.Addr() == w.route.Local.Addr() {
+		if w.live && spec.Route == w.route {
 			return errUnchanged
 		}
 		id, err := c.Engine.OpenPath(c.loop.now, spec)
@@ -124,7 +124,7 @@ func (d *dialer) failOver() {
 	d.turn++
 	w := d.wanted[d.turn%len(d.wanted)]
 	d.log(w, c.withRoute(w.config, func(spec paths.Spec) error {
-		if current, _ := c.Engine.Route(0); spec.Route.Local.Addr() == current.Local.Addr() {
+		if current, _ := c.Engine.Route(0); spec.Route.Socket == current.Socket {
 			return errUnchanged
 		}
 		w.route = spec.Route

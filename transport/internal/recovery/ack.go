@@ -54,7 +54,12 @@ func (s *Sender) OnAck(now time.Time, level Level, f *packet.Ack) error {
 		NewestSent: got.newestInFlight, Delay: s.ackDelay(level, f),
 		WindowLimited: !s.limitedAt.Before(got.newestInFlight),
 	}
-	if got.packets > 0 && got.largest == largest {
+	// An acknowledgment that the peer repeats after an outage measures the outage.
+	stale := s.peer.Confirmed && s.timeouts > 0 && ack.Delay > s.PTO()
+	if s.peer.Confirmed {
+		ack.Delay = min(ack.Delay, s.peer.MaxAckDelay)
+	}
+	if got.packets > 0 && got.largest == largest && !stale {
 		ack.RTT = s.sample(now, now.Sub(got.largestSentAt), ack.Delay)
 	}
 	if level == Application && newest {
@@ -105,11 +110,7 @@ func (s *Sender) ackDelay(level Level, f *packet.Ack) time.Duration {
 		return 0
 	}
 	const ceiling = 1 << 30 // keeps the arithmetic from overflowing
-	delay := time.Duration(min(f.Delay, ceiling)<<s.peer.AckDelayExponent) * time.Microsecond
-	if s.peer.Confirmed {
-		return min(delay, s.peer.MaxAckDelay)
-	}
-	return delay
+	return time.Duration(min(f.Delay, ceiling)<<s.peer.AckDelayExponent) * time.Microsecond
 }
 
 // sample takes a measured round trip, and returns it less the peer's delay.

@@ -138,7 +138,10 @@ func (s *Sender) OnSent(now time.Time, p *Sent) {
 		sp.timerBase, sp.timerRunning = now, true
 	}
 	sp.inFlight++
-	sp.lastSentAt, sp.probes = now, max(sp.probes-1, 0)
+	if sp.lastSentAt, r.probe = now, sp.probes > 0; r.probe {
+		sp.probes--
+		sp.probesInFlight++
+	}
 	r.stamp = s.path.Delivery.OnSent(now, p.Size, s.path.InFlight)
 	s.controller.OnSent(now, p.Size)
 	s.path.InFlight += p.Size
@@ -159,6 +162,11 @@ func (s *Sender) LastSent() time.Time { return s.spaces[Application].lastSentAt 
 // GiveUp has everything that is in flight at a level sent again, without
 // blaming congestion.
 func (s *Sender) GiveUp(level Level) {
+	s.clearFlight(level)
+	s.spaces[level].probes, s.timeouts = 0, 0
+}
+
+func (s *Sender) clearFlight(level Level) {
 	sp := s.spaces[level]
 	for i := range sp.records.Len() {
 		if r := sp.records.At(i); !r.resolved {
@@ -170,15 +178,16 @@ func (s *Sender) GiveUp(level Level) {
 		}
 	}
 	sp.trim()
-	sp.lossAt, sp.probes, s.timeouts = time.Time{}, 0, 0
+	sp.lossAt = time.Time{}
 }
+
+// OnHandshakeKeys lets a client probe at that level with nothing in flight.
+// https://www.rfc-editor.org/rfc/rfc9002#section-6.2.2.1
+func (s *Sender) OnHandshakeKeys(now time.Time) { s.spaces[Handshake].timerBase = now }
 
 // Discard forgets a level whose keys are gone.
 // https://www.rfc-editor.org/rfc/rfc9002#section-6.4
 func (s *Sender) Discard(level Level) {
-	if next := s.spaces[level+1]; next != nil && next.timerBase.IsZero() {
-		next.timerBase = s.spaces[level].timerBase // a client may have to probe with nothing in flight
-	}
 	s.GiveUp(level)
 	s.spaces[level] = nil
 }

@@ -24,6 +24,8 @@ const (
 const (
 	// maxPassive bounds the records of packets that the peer need not acknowledge.
 	maxPassive = 128
+	// maxProbesInFlight bounds those of packets that the window does not.
+	maxProbesInFlight = 128
 	// The distance between skipped numbers starts at minSkip and doubles.
 	minSkip, maxSkip = 256, 1 << 17
 )
@@ -40,6 +42,7 @@ type record struct {
 
 	inFlight  bool // it is ack-eliciting, and counts toward the window
 	ecn       bool
+	probe     bool // it was sent whatever the window said
 	mtuProbe  bool
 	resolved  bool // acknowledged or lost
 	acked     bool
@@ -55,7 +58,7 @@ type space struct {
 	refs         ring.Queue[outbox.Ref]
 	firstRef     uint64 // the index that refs starts at
 
-	inFlight, passive int // open records of each kind
+	inFlight, passive, probesInFlight int // open records of each kind
 
 	// skipped is a number never sent, or zero.
 	skipped, skipAt, skipDistance uint64
@@ -117,6 +120,9 @@ func (s *space) ref(r *record, i uint16) *outbox.Ref {
 
 func (s *space) resolve(r *record) {
 	r.resolved = true
+	if r.probe {
+		s.probesInFlight--
+	}
 	if r.inFlight {
 		s.inFlight--
 	} else {

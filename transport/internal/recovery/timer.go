@@ -92,7 +92,7 @@ func (s *Sender) OnTimeout(now time.Time) (level Level, timedOut bool) {
 			sp.timerBase, sp.timerRunning = now, true
 		}
 	}
-	s.spaces[level].probes = 2
+	s.ask(level, 2)
 	if observer, ok := s.controller.(congestion.TimeoutObserver); ok {
 		observer.OnTimeout(now, s.timeouts)
 		s.retune(now)
@@ -101,9 +101,14 @@ func (s *Sender) OnTimeout(now time.Time) (level Level, timedOut bool) {
 }
 
 // Ask asks for a probe at once.
-func (s *Sender) Ask(level Level) {
+func (s *Sender) Ask(level Level) { s.ask(level, 1) }
+
+func (s *Sender) ask(level Level, probes int) {
 	if sp := s.spaces[level]; sp != nil {
-		sp.probes = max(sp.probes, 1)
+		if sp.probesInFlight >= maxProbesInFlight {
+			s.clearFlight(level)
+		}
+		sp.probes = max(sp.probes, probes)
 	}
 }
 

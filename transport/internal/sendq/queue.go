@@ -39,8 +39,10 @@ type Head struct {
 	Directive *scheduler.Directive
 	// Size is what remains to be sent, of Total.
 	Size, Total int
-	SendWindow  int
-	Saturated   bool
+	// Following are the source's bytes after those.
+	Following  int
+	SendWindow int
+	Saturated  bool
 	// Starved reports that the bytes lack connection-level credit.
 	Starved bool
 	// MinRoom is the least room in a packet that is of use.

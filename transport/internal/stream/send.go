@@ -51,7 +51,7 @@ func (src *source) Describe(_ time.Time, h *sendq.Head) bool {
 	}
 	switch {
 	case len(w.lost) == 0:
-		h.Starved = r.Start < r.End && set.Credit() == 0
+		h.Starved, h.Following = r.Start < r.End && set.Credit() == 0, int(max(w.end, end)-end)
 		w.headEnd = min(w.headEnd, w.limit, w.next+set.Credit())
 	case w.overdue:
 		h.Kind, h.Size, h.Failed = scheduler.Reinjection, int(w.headEnd-r.Start), w.failed
