@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/plait-quic/plait/packet"
 	"github.com/plait-quic/plait/transport/netsim"
 )
 
@@ -29,8 +30,14 @@ func atRandom(share float64, strike func(r *rand.Rand, data []byte) (keep bool))
 
 func lose(*rand.Rand, []byte) bool { return false }
 
-// corrupt changes one byte, half of the time in or near the header.
+// corrupt changes one byte, half of the time in or near the header. It spares
+// Version Negotiation, where a changed list looks like a downgrade and rightly
+// ends the attempt.
+// https://www.rfc-editor.org/rfc/rfc9368#section-4
 func corrupt(r *rand.Rand, data []byte) bool {
+	if h := new(packet.Header); h.Parse(data, 0) == nil && h.Type == packet.VersionNegotiation {
+		return true
+	}
 	if r.IntN(2) == 0 {
 		data = data[:min(len(data), 50)]
 	}

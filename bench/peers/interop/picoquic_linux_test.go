@@ -248,3 +248,11 @@ func TestPicoquicCipherSuites(t *testing.T) {
 		})
 	}
 }
+
+func TestPicoquicRetry(t *testing.T) {
+	meet(t, fromClient, fromServer, func(m *meeting) {
+		if len(m.transfer(miB, func(*transport.Conn) {}, "-r").sent(fromServer, packet.Retry)) == 0 {
+			m.Error("the server sent no Retry")
+		}
+	})
+}

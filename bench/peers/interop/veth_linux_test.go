@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/plait-quic/plait/bench/perf"
 	"github.com/plait-quic/plait/transport"
@@ -124,5 +125,21 @@ func TestVethAddressChange(t *testing.T) {
 		if paths := c.Paths(); len(paths) != 2 {
 			b.Errorf("%d paths remain", len(paths))
 		}
+	})
+}
+
+// A modem that is plugged in again has its old name and address, but is a new interface.
+func TestVethReplaced(t *testing.T) {
+	withTestbed(t, func(b *testbed) {
+		c := b.dial(echoALPN, byName)
+		b.whileEchoing(c, func() {
+			b.here("ip link delete veth0")
+			b.awaitTraffic(1)
+			b.plug(0)
+			// It takes about a second, or else the 30 s after which the dead path is given up.
+			if took := b.awaitTraffic(0); took > 20*time.Second {
+				b.Errorf("the new link lay idle for %v", took)
+			}
+		})
 	})
 }
