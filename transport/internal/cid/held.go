@@ -11,7 +11,7 @@ const (
 	// Limit is this end's active_connection_id_limit.
 	Limit = 4
 	// maxRetiring bounds the retirements that the peer has yet to acknowledge.
-	// https://www.rfc-editor.org/rfc/rfc9000#section-5.1.2-7
+	// https://www.rfc-editor.org/rfc/rfc9000#section-5.1.2-6
 	maxRetiring = 4 * Limit
 	// maxHoles bounds what is remembered of sequence numbers that never came.
 	maxHoles = 4 * Limit

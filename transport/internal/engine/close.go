@@ -89,6 +89,9 @@ func (c *Conn) terminate(now time.Time, err error, how manner) {
 		return
 	}
 	c.end = ending{err: err, manner: how, at: now, until: now.Add(3 * c.paths.PTO()), owed: how == closing}
+	if h := c.handshake; h != nil {
+		c.end.until = paths.Earliest(c.end.until, h.deadline)
+	}
 	c.streams.Close(err)
 	c.tls.close()
 	if c.tracer != nil {

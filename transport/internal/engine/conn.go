@@ -2,6 +2,7 @@ package engine
 
 import (
 	"crypto/tls"
+	"net/netip"
 	"time"
 
 	"github.com/plait-quic/plait/crypto"
@@ -48,6 +49,8 @@ type Conn struct {
 	// peerDatagramLimit is the largest DATAGRAM frame that the peer takes.
 	peerDatagramLimit int
 	dropped           int64
+	// provenAddr is the peer's address that the handshake validated.
+	provenAddr netip.Addr
 }
 
 func newConn(now time.Time, cfg *Config, shared *Shared, host Host, client bool, first paths.Spec, dest packet.ConnID) *Conn {

@@ -58,8 +58,7 @@ func (c *Conn) appendControl(b []byte, ref outbox.Ref, now time.Time) []byte {
 	case ref.Kind == outbox.AckFrequency:
 		return c.acks.request.Append(b)
 	case ref.Kind == outbox.NewToken:
-		client := c.paths.Live[0].Active.Route.Remote.Addr()
-		return (&packet.NewToken{Token: c.shared.Tokens.ForFrame(now, c.version, client)}).Append(b)
+		return (&packet.NewToken{Token: c.shared.Tokens.ForFrame(now, c.version, c.provenAddr)}).Append(b)
 	}
 	return (&packet.HandshakeDone{}).Append(b)
 }
@@ -72,7 +71,7 @@ func (o *frameOwner) Acked(now time.Time, _ *paths.Path, level recovery.Level, r
 	case ref.Kind.OfStreams():
 		c.streams.Acked(now, ref)
 	case ref.Kind.OfPaths():
-		c.paths.Acked(ref)
+		c.paths.Acked(now, ref)
 	case ref.Kind == outbox.Ack:
 		if p := c.paths.Find(scheduler.PathID(ref.ID)); p != nil {
 			p.Acks.OnReportAcked(ref.Offset)

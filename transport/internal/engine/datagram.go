@@ -30,10 +30,10 @@ func (c *Conn) SendDatagram(p []byte, order scheduler.Order, d *scheduler.Direct
 // and whether MTU discovery may be about to raise it.
 func (c *Conn) MaxDatagramSize() (size int, rising bool) {
 	c.sizeDatagrams()
-	for _, p := range c.paths.Eligible {
+	for _, p := range c.paths.Live {
 		rising = rising || p.Sender.MTU.Hopeful()
 	}
-	return c.datagrams.MaxSize, rising || c.handshake != nil
+	return c.datagrams.MaxSize, rising || !c.tls.done
 }
 
 // DatagramBacklog counts the bytes of the datagrams that wait.

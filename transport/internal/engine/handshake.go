@@ -189,7 +189,7 @@ func (c *Conn) sendHandshake(b *builder) {
 		// What TLS is about to say can carry the acknowledgment.
 		ack := space.acks.Waiting() && !c.tls.busy
 		probes := sender.Probes(level)
-		for ; ack || probes > 0 || space.crypto.Pending() && (sender.HasWindow() || sender.Timeouts() > 0); probes-- {
+		for ; ack || probes > 0 || space.crypto.Pending() && sender.HasWindow(); probes-- {
 			if !b.open(h.path, typeOf(level)) {
 				return
 			}

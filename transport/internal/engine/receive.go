@@ -56,7 +56,7 @@ func (c *Conn) receivePackets(in *arrival, data []byte) (valid bool) {
 		case h.Type == packet.OneRTT:
 			ok = c.receiveShort(in, p)
 		case h.Type == packet.Initial && !c.client && size < packet.MinDatagramSize:
-			// https://www.rfc-editor.org/rfc/rfc9000#section-14.1-5
+			// https://www.rfc-editor.org/rfc/rfc9000#section-14.1-4
 		case c.handshake != nil:
 			ok = c.receiveLong(in, p)
 		}

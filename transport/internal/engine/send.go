@@ -51,10 +51,10 @@ func (c *Conn) Send(now time.Time, out *dgram.Batch) (more bool) {
 
 // https://www.rfc-editor.org/rfc/rfc9001#section-6.6
 func (c *Conn) maintainKeys(now time.Time) {
-	if c.handshake != nil || !c.updateKeys && !c.keys.Worn() {
+	if !c.updateKeys && !c.keys.Worn() {
 		return
 	}
-	if c.keys.Update(now, c.paths.PTO()) {
+	if c.handshake == nil && c.keys.Update(now, c.paths.PTO()) {
 		c.updateKeys = false
 	} else if c.keys.Spent() {
 		c.fail(now, packet.AEADLimitReached.Because("the peer does not let the keys be updated"))

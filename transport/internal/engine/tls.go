@@ -85,7 +85,7 @@ func (c *Conn) onCrypto(level recovery.Level, f *packet.Crypto) error {
 	fresh, err := c.cryptoStream(level).Receive(f)
 	switch {
 	case fresh && level < c.tls.level:
-		// https://www.rfc-editor.org/rfc/rfc9001#section-4.1.3-4
+		// https://www.rfc-editor.org/rfc/rfc9001#section-4.1.3
 		return packet.ProtocolViolation.Because("handshake data at a level that has ended")
 	case !fresh && !c.client && level == recovery.Initial && c.tls.spoken:
 		c.handshake.onRepeatedHello()
@@ -224,6 +224,7 @@ func (c *Conn) complete() error {
 		}
 		c.applyParams(h.peer)
 	} else {
+		c.provenAddr = h.path.Active.Route.Remote.Addr()
 		c.control.Push(outbox.Ref{Kind: outbox.HandshakeDone})
 		c.control.Push(outbox.Ref{Kind: outbox.NewToken})
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/plait-quic/plait/transport/internal/recovery"
 )
 
-// answerTimeout is how long an abandoned path is kept for a peer that does not
-// abandon it in turn.
+// answerTimeout is how long an abandoned path is kept for a peer that has heard
+// of that, but does not abandon it in turn.
 const answerTimeout = 10 * time.Second
 
 // Abandon closes a path at the application's request. If only paths that are
@@ -51,23 +51,25 @@ func (s *Set) abandon(now time.Time, sl *slot, code packet.ErrorCode) {
 	if sl.abandoned {
 		return
 	}
-	sl.abandoned, sl.forgetAt = true, now.Add(max(answerTimeout, 3*s.PTO()))
-	sl.held.Close(s.env.Registry)
+	sl.abandoned = true
 	if p := sl.path; p != nil {
 		isPath := func(other *Path) bool { return other == p }
 		s.Live, s.Eligible = slices.DeleteFunc(s.Live, isPath), slices.DeleteFunc(s.Eligible, isPath)
-		s.Closing, s.ended = append(s.Closing, p), append(s.ended, p)
+		s.ended = append(s.ended, p)
 		s.env.Queue.RemoveLane(&p.Lane)
 		p.Sender.GiveUp(recovery.Application)
 		p.Acks.Hurry(now)
 	}
-	if uint64(sl.id) <= s.peerMax {
-		s.env.Control.Push(outbox.Ref{Kind: outbox.PathAbandon, ID: uint64(sl.id), Offset: uint64(code)})
+	if uint64(sl.id) > s.peerMax {
+		// The peer would not know of such an ID, and nothing was sent with it: it stays unused.
+		s.slots[slices.Index(s.slots, sl)] = &slot{id: sl.id, held: sl.held}
 		return
 	}
-	// The peer would not know of such an ID, and nothing was sent with it: it stays unused.
-	s.Closing = slices.DeleteFunc(s.Closing, func(p *Path) bool { return p.slot == sl })
-	s.slots[slices.Index(s.slots, sl)] = &slot{id: sl.id, issued: sl.issued}
+	if sl.path != nil {
+		s.Closing = append(s.Closing, sl.path)
+	}
+	sl.held.Close(s.env.Registry)
+	s.env.Control.Push(outbox.Ref{Kind: outbox.PathAbandon, ID: uint64(sl.id), Offset: uint64(code)})
 }
 
 func (s *Set) onAbandon(now time.Time, sl *slot) error {

@@ -119,9 +119,12 @@ func (s *Set) AppendControl(b []byte, ref outbox.Ref) []byte {
 }
 
 // Acked notes that a frame arrived.
-func (s *Set) Acked(ref *outbox.Ref) {
+func (s *Set) Acked(now time.Time, ref *outbox.Ref) {
 	switch sl := s.slotOf(ref.ID); {
-	case sl == nil || sl.abandoned:
+	case sl == nil:
+	case ref.Kind == outbox.PathAbandon:
+		sl.forgetAt = Earliest(sl.forgetAt, now.Add(max(answerTimeout, 3*s.PTO())))
+	case sl.abandoned:
 	case ref.Kind == outbox.RetireConnectionID:
 		sl.held.OnRetired(ref.Offset)
 	case ref.Kind == outbox.NewConnectionID:

@@ -49,7 +49,7 @@ func (p *Path) OnAck(now time.Time, level recovery.Level, f *packet.Ack) error {
 	inFlight := p.Sender.InFlight()
 	err := p.Sender.OnAck(now, level, f)
 	if p.Sender.InFlight() < inFlight {
-		p.down, p.degraded = false, false
+		p.down, p.degraded, p.heardAt = false, false, now
 	}
 	return err
 }

@@ -121,7 +121,7 @@ func (s *Set) retire(p *Path, l *Link) {
 }
 
 // Rotate moves a path on to a fresh connection ID, if the peer has issued one.
-// https://www.rfc-editor.org/rfc/rfc9000#section-9.5-5
+// https://www.rfc-editor.org/rfc/rfc9000#section-9.5-8
 func (s *Set) Rotate(p *Path) {
 	if fresh := p.slot.held.Take(s.env.Registry); fresh != nil {
 		s.retire(p, p.Active)

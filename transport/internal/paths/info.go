@@ -61,10 +61,10 @@ type Limits struct {
 
 // A summary is the part of an Info whose changes are events.
 type summary struct {
-	state           State
-	link            *Link
-	backup, hopeful bool
-	mtu             int
+	state                  State
+	link                   *Link
+	begun, backup, hopeful bool
+	mtu                    int
 }
 
 func (p *Path) state() State {
@@ -112,7 +112,7 @@ func (s *Set) NextChange(now time.Time) *Path {
 	}
 	for _, p := range s.Live {
 		mtu := &p.Sender.MTU
-		if current := (summary{p.state(), p.Active, p.Backup(), mtu.Hopeful(), mtu.Size()}); current != p.reported {
+		if current := (summary{p.state(), p.Active, s.begun, p.Backup(), mtu.Hopeful(), mtu.Size()}); current != p.reported {
 			p.reported = current
 			return p
 		}

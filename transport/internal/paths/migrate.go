@@ -113,10 +113,10 @@ func (s *Set) Steer(now time.Time, p *Path, l *Link, number uint64) {
 	if p.steering = number + 1; l == p.Active || s.env.Client || p.Closed() {
 		return
 	}
-	if l.Dest == nil {
-		// The client has moved faster than it issues IDs, and cannot be asked for
-		// more without one. Being linkable is better than being cut off.
-		l.Dest = p.Active.Dest
+	if !l.validated && l.Route.Local != p.Active.Route.Local {
+		// https://www.rfc-editor.org/rfc/rfc9000#section-9.6.2
+		l.adopt = true
+		return
 	}
 	// Challenging the old link too brings the path back, if the packet was
 	// merely copied and raced from elsewhere.
@@ -125,8 +125,17 @@ func (s *Set) Steer(now time.Time, p *Path, l *Link, number uint64) {
 	s.activate(now, p, l)
 }
 
-func (s *Set) activate(now time.Time, p *Path, l *Link) {
+func (p *Path) moveTo(l *Link) {
+	if l.Dest == nil {
+		// The path has moved faster than the peer issues IDs, and cannot ask for
+		// more without one. Being linkable is better than being cut off.
+		l.Dest = p.Active.Dest
+	}
 	p.Active = l
+}
+
+func (s *Set) activate(now time.Time, p *Path, l *Link) {
+	p.moveTo(l)
 	if !l.validated {
 		return
 	}
@@ -196,9 +205,9 @@ func (s *Set) OnResponse(now time.Time, data [8]byte) {
 func (s *Set) onValidated(now time.Time, p *Path, l *Link, c challenge) {
 	first := !l.validated
 	l.validated, l.challenges, l.retryAt = true, nil, time.Time{}
-	if l.adopt {
+	if l.adopt && l != p.Active {
 		l.adopt, p.Active.expiry = false, now.Add(3*max(s.PTO(), initialPTO))
-		p.Active = l
+		p.moveTo(l)
 	}
 	if l == p.Active {
 		l.expiry = time.Time{}

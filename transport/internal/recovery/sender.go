@@ -150,7 +150,7 @@ func (s *Sender) OnSent(now time.Time, p *Sent) {
 
 // WantsAck reports whether so many packets have gone out that nobody need
 // acknowledge, that the next should ask for it.
-// https://www.rfc-editor.org/rfc/rfc9000#section-13.2.4-5
+// https://www.rfc-editor.org/rfc/rfc9000#section-13.2.4
 func (s *Sender) WantsAck() bool {
 	sp := s.spaces[Application]
 	return sp.inFlight == 0 && sp.passive >= maxPassive/4

@@ -50,7 +50,7 @@ func (set *Set) OnControl(frame packet.Frame) (err error) {
 // named returns the stream that a frame from its sender, or else from its
 // receiver, is about, opening it and its elders if they are new. It returns nil
 // for one that has ended.
-// https://www.rfc-editor.org/rfc/rfc9000#section-3.2-5
+// https://www.rfc-editor.org/rfc/rfc9000#section-3.2-6
 func (set *Set) named(id ID, fromSender bool) (*Stream, error) {
 	own := set.isOwn(id)
 	if !id.Bidirectional() && own == fromSender {
