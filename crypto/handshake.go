@@ -12,6 +12,7 @@ import (
 const (
 	errUnexpectedMessage tls.AlertError = 10
 	errInternal          tls.AlertError = 80
+	errNoProtocol        tls.AlertError = 120
 )
 
 // A Handshake runs TLS for one connection, a step at a time. A step touches
@@ -56,11 +57,13 @@ type Progress struct {
 
 // NewHandshake returns a handshake that has yet to take its first step.
 func NewHandshake(cfg HandshakeConfig) *Handshake {
-	quic := &tls.QUICConfig{TLSConfig: cfg.TLS, EnableSessionEvents: true}
+	h := &Handshake{cfg: cfg}
 	if cfg.Client {
-		return &Handshake{cfg: cfg, conn: tls.QUICClient(quic)}
+		h.conn = tls.QUICClient(&tls.QUICConfig{TLSConfig: h.clientTLS(), EnableSessionEvents: true})
+	} else {
+		h.conn = tls.QUICServer(&tls.QUICConfig{TLSConfig: h.serverTLS(), EnableSessionEvents: true})
 	}
-	return &Handshake{cfg: cfg, conn: tls.QUICServer(quic)}
+	return h
 }
 
 // Step hands TLS the peer's next bytes at one level. A client's first step has none.
@@ -132,6 +135,10 @@ func (h *Handshake) handle(e *tls.QUICEvent) error {
 		e.SessionState.Extra = append(e.SessionState.Extra, h.note(h.peer))
 		return h.conn.StoreSession(e.SessionState)
 	case tls.QUICHandshakeDone:
+		if h.conn.ConnectionState().NegotiatedProtocol == "" {
+			// https://www.rfc-editor.org/rfc/rfc9001#section-8.1
+			return errNoProtocol
+		}
 		if !h.cfg.Client {
 			return h.conn.SendSessionTicket(tls.QUICSessionTicketOptions{
 				EarlyData: h.cfg.EarlyData,
@@ -142,51 +149,9 @@ func (h *Handshake) handle(e *tls.QUICEvent) error {
 	return nil
 }
 
-// note returns an entry for a session's Extra, which others may use as well.
-func (h *Handshake) note(body []byte) []byte {
-	return append(packet.AppendVarint([]byte("plait1"), uint64(*h.cfg.Version)), body...)
-}
-
-func (h *Handshake) readNote(session *tls.SessionState) (body []byte, ok bool) {
-	for _, extra := range session.Extra {
-		if body, ok = bytes.CutPrefix(extra, h.note(nil)); ok {
-			return body, true
-		}
-	}
-	return nil, false
-}
-
 // Close ends the goroutine of an unfinished handshake. No step may be running.
 func (h *Handshake) Close() {
 	if h.started && h.conn != nil {
 		h.conn.Close()
 	}
-}
-
-// A ticketSkipper reads past session tickets, the only messages that may follow
-// the handshake.
-// https://www.rfc-editor.org/rfc/rfc9001#section-6-3
-type ticketSkipper struct {
-	header    int // how many of a message's four header bytes have been read
-	remaining int
-}
-
-func (t *ticketSkipper) skip(data []byte) (ok bool) {
-	const newSessionTicket = 4
-	for _, b := range data {
-		switch {
-		case t.header == 0 && b != newSessionTicket:
-			return false
-		case t.header == 0:
-			t.header++
-		case t.header < 4:
-			t.header, t.remaining = t.header+1, t.remaining<<8|int(b)
-		default:
-			t.remaining--
-		}
-		if t.header == 4 && t.remaining == 0 {
-			t.header = 0
-		}
-	}
-	return true
 }
