@@ -2,8 +2,10 @@ package momq
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/plait-quic/plait/moqt"
 	"github.com/plait-quic/plait/scheduler"
@@ -23,6 +25,7 @@ const (
 	actionBalancing  = 0x02
 	actionPreference = 0x03
 	actionAffinity   = 0x04
+	actionDeadline   = 0x05
 )
 
 const (
@@ -56,12 +59,27 @@ func Affinity(key string) Action {
 	return Action{actionAffinity, string(moqt.AppendString(nil, key))}
 }
 
+// maxDeadline is far beyond any that could steer an object.
+const maxDeadline = time.Hour
+
+// Deadline is Plait's DEADLINE action: the object should arrive within so long
+// of reaching the relay, rounded up to a millisecond. It leaves its preferred
+// path as far as that takes. The shortest of all matching rules counts.
+func Deadline(within time.Duration) Action {
+	millis := (max(within, 0) + time.Millisecond - 1).Milliseconds()
+	return Action{actionDeadline, string(moqt.AppendVarint(nil, uint64(millis)))}
+}
+
+// shorter returns the shorter of two deadlines, where zero is none.
+func shorter(a, b time.Duration) time.Duration { return min(cmp.Or(a, b), cmp.Or(b, a)) }
+
 // An effect is what the actions of one rule come to.
 type effect struct {
 	urgency       uint8
 	single, multi bool
 	prefer        []scheduler.Label
 	affinity      string
+	deadline      time.Duration
 }
 
 func (e *effect) add(a Action, limits *Limits) error {
@@ -87,6 +105,12 @@ func (e *effect) add(a Action, limits *Limits) error {
 		key := string(d.Bytes())
 		err = limits.checkPair(key, "")
 		e.affinity = cmp.Or(e.affinity, key)
+	case actionDeadline:
+		if millis := d.Varint(); millis == 0 || millis > uint64(maxDeadline.Milliseconds()) {
+			err = errors.New("a deadline must be between 1 ms and an hour")
+		} else {
+			e.deadline = shorter(e.deadline, time.Duration(millis)*time.Millisecond)
+		}
 	default:
 		return nil
 	}
@@ -108,6 +132,7 @@ func appendPreference(list []scheduler.Label, label scheduler.Label) []scheduler
 type verdict struct {
 	urgency       uint8
 	single, multi bool
+	deadline      time.Duration
 	// affinity is the variable that names the object to follow, or nil.
 	affinity *variable
 }
@@ -118,12 +143,16 @@ func (v *verdict) merge(r *boundRule) {
 	v.urgency = max(v.urgency, r.urgency)
 	v.single = v.single || r.single
 	v.multi = v.multi || r.multi
+	v.deadline = shorter(v.deadline, r.deadline)
 	if v.affinity == nil {
 		v.affinity = r.follows
 	}
 }
 
-func (v *verdict) apply(d *scheduler.Directive) {
+func (v *verdict) apply(now time.Time, d *scheduler.Directive) {
+	if v.deadline != 0 && (d.Deadline.IsZero() || d.Deadline.Sub(now) > v.deadline) {
+		d.Deadline = now.Add(v.deadline)
+	}
 	d.Priority = max(d.Priority, v.urgency)
 	switch {
 	case v.single:

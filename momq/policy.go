@@ -145,7 +145,7 @@ func (p *policy) direct(now time.Time, o *moqt.Outgoing, d *scheduler.Directive)
 			r.hits.Add(1)
 		}
 	}
-	v.apply(d)
+	v.apply(now, d)
 	if prefer := p.preferences.merged(p.rules); prefer != nil {
 		d.Prefer = prefer
 	}

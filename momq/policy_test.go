@@ -126,6 +126,24 @@ func TestAffinityStaysInItsTrackAndGroup(t *testing.T) {
 }
 
 // TestMerge compares the policy with the paper's section 3, done the slow way.
+func TestTheShortestDeadlineCounts(t *testing.T) {
+	rules, err := ParseRules("f", []byte("[[rule]]\ndeadline = '1 S'\n[[rule]]\nexists = ['a']\ndeadline = '79.5ms'"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := steer(t, rules)
+	for metadata, want := range map[string]time.Duration{"": time.Second, "a=1": 80 * time.Millisecond} {
+		if got := s.send(object(metadata), 1).Deadline.Sub(time.Time{}); got != want {
+			t.Errorf("%q has %v, not %v", metadata, got, want)
+		}
+	}
+	for _, bad := range []time.Duration{0, -time.Second, 2 * time.Hour} {
+		if new(effect).add(Deadline(bad), &defaultLimits) == nil {
+			t.Errorf("a deadline of %v was accepted", bad)
+		}
+	}
+}
+
 func TestMerge(t *testing.T) {
 	word := rapid.SampledFrom([]string{"a", "b", "c"})
 	type action struct {

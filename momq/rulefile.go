@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/plait-quic/plait/internal/textfile"
 	"github.com/plait-quic/plait/scheduler"
@@ -22,6 +23,7 @@ var ruleSets = map[string]struct {
 	without []uint64
 }{
 	"paper":          {"rules/paper.toml", nil},
+	"plait":          {"rules/plait.toml", nil},
 	"paper-r4":       {"rules/paper.toml", []uint64{1, 2, 3}},
 	"paper-r4-r1":    {"rules/paper.toml", []uint64{2, 3}},
 	"paper-r4-r1-r2": {"rules/paper.toml", []uint64{3}},
@@ -113,6 +115,7 @@ type ruleTable struct {
 	Balancing string            `toml:"balancing"`
 	Prefer    map[string]string `toml:"prefer"`
 	Affinity  string            `toml:"affinity"`
+	Deadline  textfile.Duration `toml:"deadline"`
 
 	rule Rule
 	err  error
@@ -157,7 +160,10 @@ func (t *ruleTable) addActions() {
 	if t.Has("affinity") {
 		add("affinity", Affinity(t.Affinity))
 	}
+	if t.Has("deadline") {
+		add("deadline", Deadline(time.Duration(t.Deadline)))
+	}
 	if len(t.rule.Actions) == 0 {
-		t.fail("", errors.New("no action: give urgency, balancing, prefer or affinity"))
+		t.fail("", errors.New("no action: give urgency, balancing, prefer, affinity or deadline"))
 	}
 }

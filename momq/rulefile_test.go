@@ -51,7 +51,7 @@ func TestBadRuleFiles(t *testing.T) {
 		"# nothing":                   `f: no rules: each begins with [[rule]]`,
 		"[[rules]]":                   `f:1: rules: unknown key: did you mean "rule"?`,
 		rule + "prefers = {a = 'b'}":  `f:3: rule.prefers: unknown key: did you mean "prefer"?`,
-		rule + "[[rule]]\nname = 'x'": `f:3: rule: no action: give urgency, balancing, prefer or affinity`,
+		rule + "[[rule]]\nname = 'x'": `f:3: rule: no action: give urgency, balancing, prefer, affinity or deadline`,
 		"[[rule]]\nurgency = 256":     `f:2: rule.urgency: want a whole number from 0 to 255, not "256"`,
 		rule + "balancing = 'mutli'":  `f:3: rule.balancing: unknown balancing "mutli": did you mean "multi"?`,
 		rule + "affinity = ''":        `f:3: rule.affinity: empty key`,

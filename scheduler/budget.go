@@ -6,7 +6,8 @@ package scheduler
 // "Media-over-Multipath-QUIC for Realtime Video Applications".
 //
 // A later message of the same [Order.Track] overtakes a message that is larger
-// than the window only if it fits, whole, in what remains of the budget.
+// than the conservative window only while there is budget, and never if that
+// would take one more round of the congestion window.
 func Budget(size, window int) int {
 	if window <= 0 {
 		return 0

@@ -41,19 +41,46 @@ func (directed) Pick(paths []Path, item *Item) Choice {
 		// The message is late already, and what it lacks is little.
 		return Choice{Path: soonest(paths, set, item.Size)}
 	}
+	choice := advised(paths, set, item)
+	if d.Deadline.IsZero() || item.Kind != NewData {
+		return choice
+	}
+	return inTime(paths, set, item, choice)
+}
+
+// advised follows the directive's affinity and preferences.
+func advised(paths []Path, set pathSet, item *Item) Choice {
 	switch {
 	case set.has(item.Bound):
 		return Choice{Path: item.Bound, Bind: true}
 	case set.has(item.Affinity):
 		return Choice{Path: item.Affinity, Bind: true}
 	}
-	for _, label := range d.Prefer {
+	for _, label := range item.Directive.Prefer {
 		set = set.narrow(func(i int) bool { return paths[i].Labels.Has(label) })
 	}
-	if d.Balancing == MultiPath {
+	if item.Directive.Balancing == MultiPath {
 		return spread(paths, set, item)
 	}
 	return Choice{Path: soonest(paths, set, item.Size), Bind: true}
+}
+
+// inTime gives other paths as much of a message as the advised one would
+// deliver too late for a lost packet to be mended before the deadline.
+func inTime(paths []Path, set pathSet, item *Item, advice Choice) Choice {
+	p := &paths[advice.Path]
+	repair := p.RTT/2 + paths[fastest(paths, set.has)].RTT/2
+	if item.Now.Add(p.Delay(item.Size) + repair).Before(item.Directive.Deadline) {
+		return advice
+	}
+	if p.Room > 0 && soonest(paths, set, item.Size) == advice.Path {
+		return advice
+	}
+	choice := spread(paths, set, item)
+	if choice.Path == advice.Path {
+		return advice
+	}
+	return choice
 }
 
 // soonest returns the path of the set that would deliver size bytes first.

@@ -19,7 +19,9 @@ type Directive struct {
 	// outweighs Prefer, unless that message is unknown or has no path yet.
 	Affinity MessageID
 	// Deadline is when the message stops being useful. A datagram still queued
-	// then is dropped; stream data is sent regardless.
+	// then is dropped. Stream data is sent regardless, but to be in time it may
+	// take other paths than those advised, and is sent again on another as soon
+	// as its own is late with an acknowledgment.
 	Deadline time.Time
 	// Report asks for a receipt once the message is acknowledged or given up.
 	Report bool

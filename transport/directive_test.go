@@ -243,3 +243,43 @@ func TestNonsenseFromAPlugInStallsNothing(t *testing.T) {
 		w.connect().deliver(w.client.send(200*kB), time.Second)
 	}
 }
+
+func TestADeadlineOutweighsAPreferenceAsFarAsItMust(t *testing.T) {
+	w := labelled(t)
+	f := w.client.open()
+	send := func(size int) (paid int64, took time.Duration) {
+		d := free
+		d.Deadline = w.Now().Add(150 * ms)
+		_, paid = w.shares(func() {
+			f.post(size, d)
+			took = w.deliver(f, time.Second)
+			w.RunFor(300 * ms)
+		})
+		return paid, took
+	}
+	if paid, _ := send(10 * kB); paid > kB {
+		t.Errorf("%d bytes of a message that was in time were metered", paid)
+	}
+	// Alone, the free path's young window would need three round trips.
+	if paid, took := send(80 * kB); took > 150*ms || paid > 70*kB {
+		t.Errorf("a large message took %v, with %d bytes metered", took, paid)
+	}
+}
+
+func TestOverdueDataIsSentAgainBeforeTheProbeTimeout(t *testing.T) {
+	took := func(deadline time.Duration) time.Duration {
+		w := labelled(t)
+		f, d := w.client.open(), free
+		for range 20 {
+			w.client.receipt(f.post(kB, d))
+		}
+		if w.Links[0].SetLoss(1); deadline > 0 {
+			d.Deadline = w.Now().Add(deadline)
+		}
+		f.post(kB, d)
+		return w.deliver(f, time.Second)
+	}
+	if with, without := took(200*ms), took(0); with > without-5*ms {
+		t.Errorf("it took %v with a deadline, and %v without", with, without)
+	}
+}

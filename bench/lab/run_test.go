@@ -143,6 +143,28 @@ func TestRulesSteerVideo(t *testing.T) {
 	within(t, "a P-frame's arrival", cell.Flows[0].Arrival["P"].P50, 9.2, 11)
 }
 
+func TestADeadlineCoversAnOutageThatMissesTheSchedule(t *testing.T) {
+	s := parse(t, strings.NewReplacer(`offset = "12s"`, `offset = "12.3s"`, `length = "15ms"`, `length = "400ms"`).Replace(video))
+	s.Configs = []lab.Config{{Name: "paper", Rules: "paper"}, {Name: "plait", Rules: "plait"}}
+	results := run(t, s, lab.Options{Runs: 3}).Results
+	paper, plait := results[0].Flows[0], results[1].Flows[0]
+	if plait.Latency.Max > 150 || plait.Latency.Max >= paper.Latency.Max {
+		t.Errorf("the worst frame took %g ms, and %g ms under the paper's rules", plait.Latency.Max, paper.Latency.Max)
+	}
+}
+
+func TestInterleavingLetsAFramePass(t *testing.T) {
+	s, err := lab.Builtin("interleaving")
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.Duration = 8 * time.Second
+	results := run(t, s, lab.Options{}).Results
+	without, with := results[0].Flows[0].Arrival, results[1].Flows[0].Arrival
+	within(t, "what P-frames gain", without["P"].Mean-with["P"].Mean, 0.5, 10)
+	within(t, "what keyframes lose", with["IDR"].P50-without["IDR"].P50, 0, 10)
+}
+
 func TestASeedRepeats(t *testing.T) {
 	s := parse(t, video+"loss = '1%'\njitter = '3ms'\n[[flow]]\nname='m'\nkind='messages'\nsize='3KB'\ninterval='30ms'\n[[config]]\nname='c'\nscheduler='minrtt'")
 	s.Duration, s.Warmup = 2*time.Second, time.Second

@@ -150,7 +150,7 @@ func (b *builder) seal() {
 	buf := b.pkt.Buf
 	sent := recovery.Sent{
 		Level: levelOf(b.kind), Size: len(buf) + crypto.Overhead, Refs: b.pkt.Refs,
-		InFlight: b.pkt.Eliciting, MTUProbe: b.mtuProbe,
+		InFlight: b.pkt.Eliciting, MTUProbe: b.mtuProbe, Timely: b.pkt.Timely,
 	}
 	if c.tracer != nil {
 		c.tracer.Packet(b.now, true, p.ID, b.kind, b.number, sent.Size, buf[b.payload:])

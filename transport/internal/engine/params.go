@@ -6,6 +6,7 @@ import (
 
 	"github.com/plait-quic/plait/packet"
 	"github.com/plait-quic/plait/transport/internal/cid"
+	"github.com/plait-quic/plait/transport/internal/dgram"
 	"github.com/plait-quic/plait/transport/internal/recovery"
 )
 
@@ -15,6 +16,7 @@ func (c *Conn) advertise(now time.Time, run *tlsRun) func(peer []byte) []byte {
 	h, versions := c.handshake, c.cfg.Versions
 	p := packet.DefaultParams()
 	p.MaxIdleTimeout = uint64(c.cfg.IdleTimeout.Milliseconds())
+	p.MaxUDPPayloadSize = dgram.MaxSize
 	p.AckDelayExponent = recovery.AckDelayExponent
 	p.MaxAckDelay, p.MinAckDelay = uint64(maxAckDelay.Milliseconds()), new(uint64(minAckDelay.Microseconds()))
 	p.MaxDatagramFrameSize = maxDatagramFrame
@@ -76,6 +78,9 @@ func (c *Conn) onPeerParams(now time.Time, data []byte) error {
 	if err := c.checkConnIDs(&p); err != nil {
 		return err
 	}
+	if !c.client && len(p.Versions) > 0 && !slices.Contains(p.Versions[1:], p.Versions[0]) {
+		return packet.TransportParameterError.Because("the chosen version is not among those available")
+	}
 	if !c.versionsAgree(p.Versions) {
 		return packet.VersionNegotiationError.Because("the handshake's version differs from its packets'")
 	}
@@ -115,9 +120,9 @@ func (c *Conn) versionsAgree(theirs []packet.Version) bool {
 		// A server that speaks only version 1 need not know of all this.
 		return !c.client || c.version == h.firstVersion && (!h.negotiated || c.version == packet.Version1)
 	case !c.client:
-		return theirs[0] == h.firstVersion && slices.Contains(theirs[1:], theirs[0])
+		return theirs[0] == h.firstVersion
 	}
-	return theirs[0] == c.version && (!h.negotiated || firstCommon(c.cfg.Versions, theirs) == h.firstVersion)
+	return theirs[0] == c.version && (!h.negotiated || len(theirs) > 1 && firstCommon(c.cfg.Versions, theirs) == h.firstVersion)
 }
 
 func (c *Conn) applyParams(p *packet.Params) {

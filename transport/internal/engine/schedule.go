@@ -44,11 +44,17 @@ func (c *Conn) sendData(b *builder) {
 		switch {
 		case !c.fits(b, p, h.MinRoom):
 			c.queue.Park(e, &p.Lane, bound)
-		case h.Message == 0 || c.queue.Admit(e, h, &p.Lane, p.Sender.ConservativeWindow()):
+		case h.Message == 0 || c.queue.Admit(e, h, &p.Lane, c.round(p)):
 			c.takeTurn(b, e, p, choice)
 		}
 	}
 	c.sendCopies(b)
+}
+
+func (c *Conn) round(p *paths.Path) sendq.Round {
+	const frameHeader = 8
+	packets := p.Sender.Window() / p.Sender.MTU.Size()
+	return sendq.Round{Sure: p.Sender.ConservativeWindow(), Full: packets * (c.payloadRoom(p) - frameHeader)}
 }
 
 // minUsefulRoom is the least room that keeps a round going for an open packet's sake.

@@ -21,8 +21,8 @@ type Conn struct {
 	timer    Timer
 	dialer   *dialer // nil at a server
 
-	initialDest packet.ConnID
-	halfOpen    bool
+	initialDest       packet.ConnID
+	halfOpen, working bool
 
 	active, ready, congested, gone bool
 }
@@ -64,10 +64,7 @@ func (c *Conn) attend() {
 			c.Engine.FinishWork(l.now, w)
 		}
 	}
-	if c.halfOpen && (!c.Engine.Handshaking() || c.Engine.Done()) {
-		c.halfOpen = false
-		l.stats.Handshakes--
-	}
+	c.endHandshake()
 	c.Engine.Dispatch(l.now, (*observer)(c))
 	if c.active = false; !c.ready {
 		c.ready = true
@@ -75,15 +72,27 @@ func (c *Conn) attend() {
 	}
 }
 
+// endHandshake frees the connection's half-open slot. It keeps that while a step
+// of TLS is out, so that the slots bound those too.
+func (c *Conn) endHandshake() {
+	if c.halfOpen && !c.working && (!c.Engine.Handshaking() || c.Engine.Done()) {
+		c.halfOpen = false
+		c.loop.stats.Handshakes--
+	}
+}
+
 func (c *Conn) offload(w *engine.Work) bool {
 	l := c.loop
-	return l.driver.Offload(func() {
+	c.working = l.driver.Offload(func() {
 		w.Run()
 		l.Post(func() {
+			c.working = false
 			c.Engine.FinishWork(l.now, w)
+			c.endHandshake()
 			c.Touch()
 		})
 	})
+	return c.working
 }
 
 func (c *Conn) send() {

@@ -117,6 +117,8 @@ type Packet struct {
 	// Eliciting reports that the packet must be acknowledged, and Urgent that
 	// this should be at once.
 	Eliciting, Urgent bool
+	// Timely reports that it has stream data with a deadline.
+	Timely bool
 }
 
 // Room returns how many more bytes fit.

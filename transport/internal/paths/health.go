@@ -31,6 +31,8 @@ type health struct {
 	silentSince time.Time
 	// down reports that the system refuses its datagrams.
 	down bool
+	// overdue reports that it is late with data that has a deadline.
+	overdue bool
 	// degraded holds from several timeouts in a row until an acknowledgment.
 	degraded bool
 	// evacuated reports that all its data in flight is being sent elsewhere.
@@ -49,7 +51,7 @@ func (p *Path) OnAck(now time.Time, level recovery.Level, f *packet.Ack) error {
 	inFlight := p.Sender.InFlight()
 	err := p.Sender.OnAck(now, level, f)
 	if p.Sender.InFlight() < inFlight {
-		p.down, p.degraded, p.heardAt = false, false, now
+		p.down, p.overdue, p.degraded, p.heardAt = false, false, false, now
 	}
 	return err
 }
@@ -63,7 +65,7 @@ func (p *Path) OnTimeout(now time.Time) (level recovery.Level, timedOut bool) {
 
 // Healthy reports whether the path is validated and answers.
 func (p *Path) Healthy() bool {
-	return p.Active.validated && p.Active.Dest != nil && p.Sender.Timeouts() == 0 && !p.down
+	return p.Active.validated && p.Active.Dest != nil && p.Sender.Timeouts() == 0 && !p.down && !p.overdue
 }
 
 // OnData notes that the application's data came or went.
@@ -131,6 +133,14 @@ func (s *Set) review(now time.Time, p *Path, alternative bool) {
 	}
 }
 
+// overdueAt returns when to stop counting on p, where there is another to turn to.
+func (s *Set) overdueAt(p *Path) time.Time {
+	if len(s.Live) == 1 || !p.Healthy() {
+		return time.Time{}
+	}
+	return p.Sender.OverdueAt()
+}
+
 // pingAt returns when the path should be sent a PING, or the zero time.
 func (s *Set) pingAt(p *Path) (at time.Time) {
 	sender := &p.Sender
@@ -179,7 +189,7 @@ func (s *Set) Wake(now time.Time, p *Path) {
 // for the sake of the paths themselves, or the zero time.
 func (s *Set) Deadline() (at time.Time) {
 	for _, p := range s.Live {
-		at = Earliest(at, s.pingAt(p))
+		at = Earliest(at, Earliest(s.pingAt(p), s.overdueAt(p)))
 		for _, l := range p.Links {
 			if !l.expiry.IsZero() {
 				at = Earliest(at, Earliest(l.expiry, l.challengeAt()))
@@ -200,7 +210,12 @@ func (s *Set) Deadline() (at time.Time) {
 // Advance handles what has fallen due. An error ends the connection.
 func (s *Set) Advance(now time.Time) error {
 	for i := len(s.Live) - 1; i >= 0; i-- {
-		if p := s.Live[i]; p.evacuated && p.opened && due(p.silentSince.Add(s.env.Config.AbandonAfter), now) {
+		p := s.Live[i]
+		if due(s.overdueAt(p), now) {
+			p.overdue = true
+			p.Sender.Ask(recovery.Application)
+		}
+		if p.evacuated && p.opened && due(p.silentSince.Add(s.env.Config.AbandonAfter), now) {
 			s.abandon(now, p.slot, packet.PathUnstableOrPoor)
 		} else {
 			s.expireLinks(now, p)

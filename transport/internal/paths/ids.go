@@ -76,7 +76,9 @@ func (s *Set) address(p *Path) {
 	}
 	give(p.Active)
 	for _, l := range p.Links {
-		give(l)
+		if give(l); p.Active.Dest == nil {
+			p.Active.Dest = l.Dest // as in moveTo
+		}
 	}
 }
 

@@ -76,6 +76,7 @@ func (s *Sender) OnAck(now time.Time, level Level, f *packet.Ack) error {
 	if !s.peer.MayBeBlocked {
 		s.timeouts = 0
 	}
+	s.ackedAt = now
 	sp.timerBase, sp.timerRunning, sp.probes = sp.lastSentAt, false, 0
 	s.retune(now)
 	return nil

@@ -49,6 +49,7 @@ type Sender struct {
 	reorder reordering
 
 	timeouts    int
+	ackedAt     time.Time
 	firstSample time.Time // when the RTT was first measured
 	lostSince   time.Time // when the current run of unbroken losses was sent
 
@@ -113,6 +114,8 @@ type Sent struct {
 	// InFlight makes the packet count toward the window, and its loss matter.
 	InFlight      bool
 	ECN, MTUProbe bool
+	// Timely packets cannot wait for a probe timeout: see [Sender.OverdueAt].
+	Timely bool
 }
 
 // OnSent records the packet whose number [Sender.Next] gave.
@@ -136,6 +139,9 @@ func (s *Sender) OnSent(now time.Time, p *Sent) {
 	}
 	if sp.inFlight == 0 || !sp.timerRunning {
 		sp.timerBase, sp.timerRunning = now, true
+	}
+	if r.timely = p.Timely; r.timely {
+		sp.timely++
 	}
 	sp.inFlight++
 	if sp.lastSentAt, r.probe = now, sp.probes > 0; r.probe {

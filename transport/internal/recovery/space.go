@@ -43,6 +43,7 @@ type record struct {
 	inFlight  bool // it is ack-eliciting, and counts toward the window
 	ecn       bool
 	probe     bool // it was sent whatever the window said
+	timely    bool
 	mtuProbe  bool
 	resolved  bool // acknowledged or lost
 	acked     bool
@@ -58,7 +59,7 @@ type space struct {
 	refs         ring.Queue[outbox.Ref]
 	firstRef     uint64 // the index that refs starts at
 
-	inFlight, passive, probesInFlight int // open records of each kind
+	inFlight, passive, probesInFlight, timely int // open records of each kind
 
 	// skipped is a number never sent, or zero.
 	skipped, skipAt, skipDistance uint64
@@ -120,6 +121,9 @@ func (s *space) ref(r *record, i uint16) *outbox.Ref {
 
 func (s *space) resolve(r *record) {
 	r.resolved = true
+	if r.timely {
+		s.timely--
+	}
 	if r.probe {
 		s.probesInFlight--
 	}

@@ -100,6 +100,23 @@ func (s *Sender) OnTimeout(now time.Time) (level Level, timedOut bool) {
 	return level, true
 }
 
+// OverdueAt returns when the path, if it stays silent, is late with data that has
+// a deadline, or the zero time. The peer was asked to acknowledge that at once,
+// so this comes well before the probe timeout.
+func (s *Sender) OverdueAt() time.Time {
+	sp, rtt := s.spaces[Application], &s.path.RTT
+	for i := 0; sp.timely > 0; i++ {
+		if r := sp.records.At(i); r.timely && !r.resolved {
+			expected := r.sentAt.Add(rtt.Smoothed())
+			if expected.Before(s.ackedAt) {
+				expected = s.ackedAt // a queue delays acknowledgments, but keeps them coming
+			}
+			return expected.Add(max(rtt.Smoothed()/4+2*rtt.Variation(), granularity))
+		}
+	}
+	return time.Time{}
+}
+
 // Ask asks for a probe at once.
 func (s *Sender) Ask(level Level) { s.ask(level, 1) }
 

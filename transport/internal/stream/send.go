@@ -92,7 +92,9 @@ func (src *source) Write(now time.Time, p *outbox.Packet, path scheduler.PathID)
 			m.firstSent, m.firstPath = now, path
 			set.queue.History.Place(m.id, path)
 		}
-		p.Urgent = p.Urgent || m.directive.Report && end == m.end
+		timely := !m.directive.Deadline.IsZero()
+		p.Timely = p.Timely || timely
+		p.Urgent = p.Urgent || (timely || m.directive.Report) && (end == m.end || offset < w.next && end == w.headEnd)
 	}
 	p.Add(w.take(f.AppendHeader(p.Buf, n), offset, n),
 		outbox.Ref{Kind: outbox.Stream, ID: f.ID, Offset: offset, Len: uint16(n), Fin: f.Fin})
