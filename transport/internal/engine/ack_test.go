@@ -168,3 +168,30 @@ func TestEachPathCarriesItsOwnAcks(t *testing.T) {
 		}
 	})
 }
+
+// https://www.rfc-editor.org/rfc/rfc9000#section-13.4.2.1
+func TestECNCountsMustAddUp(t *testing.T) {
+	for name, c := range map[string]struct {
+		counts func(marked uint64) packet.ECNCounts
+		valid  bool
+	}{
+		"faithful":  {func(n uint64) packet.ECNCounts { return packet.ECNCounts{ECT0: n} }, true},
+		"congested": {func(n uint64) packet.ECNCounts { return packet.ECNCounts{ECT0: n - 1, CE: 1} }, true},
+		"bleached":  {func(n uint64) packet.ECNCounts { return packet.ECNCounts{ECT0: n - 1} }, false},
+		"remarked":  {func(n uint64) packet.ECNCounts { return packet.ECNCounts{ECT0: n, ECT1: 1} }, false},
+		"inflated":  {func(uint64) packet.ECNCounts { return packet.ECNCounts{ECT0: packet.MaxVarint, CE: packet.MaxVarint} }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPeer(t, server)
+			p.start()
+			p.exchangeFinished()
+			p.open(zeros(3000))
+			p.wait(rtt)
+			before, ack := p.info(0).Window, p.ackOf(0).(*packet.Ack)
+			ack.HasECN, ack.ECN = true, c.counts(p.marked)
+			p.send(ack)
+			equal(p, "validated", p.info(0).ECN, c.valid)
+			equal(p, "window shrank", p.info(0).Window < before, c.valid && ack.ECN.CE > 0)
+		})
+	}
+}

@@ -139,3 +139,11 @@ func TestHandshakeTimesOutInSpiteOfChatter(t *testing.T) {
 		}
 	})
 }
+
+func TestHalfOpenConnectionLingersNoLongerThanItsHandshake(t *testing.T) {
+	p := newPeer(t, server, func(p *peer) { p.params.MaxAckDelay = 1<<14 - 1 })
+	p.start()
+	p.in(packet.Initial).send(&packet.ConnectionClose{})
+	p.wait(p.cfg.HandshakeTimeout)
+	equal(p, "done", p.conn.Done(), true)
+}

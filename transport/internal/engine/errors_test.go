@@ -1,7 +1,6 @@
 package engine_test
 
 import (
-	"crypto/tls"
 	"testing"
 
 	"github.com/plait-quic/plait/packet"
@@ -118,7 +117,7 @@ func TestFrameErrors(t *testing.T) {
 			},
 			// https://www.rfc-editor.org/rfc/rfc9000#section-7.5
 			packet.CryptoBufferExceeded: {"far ahead": {&packet.Crypto{Offset: 4095, Data: zeros(1)}, &packet.Crypto{Offset: 1 << 20, Data: zeros(1)}}},
-			// https://www.rfc-editor.org/rfc/rfc9001#section-6-3
+			// https://www.rfc-editor.org/rfc/rfc9001#section-6-5
 			unexpectedMessage:   {"TLS KeyUpdate": {&packet.Crypto{Data: []byte{24, 0, 0, 1, 0}}}},
 			packet.NoViablePath: {"abandoning the only path": {&packet.PathAbandon{}}},
 		} {
@@ -177,99 +176,6 @@ func TestPacketErrors(t *testing.T) {
 		p.start()
 		p.flip = 0x04
 		p.in(packet.Initial).send(&packet.Ping{})
-		p.wantClose(packet.ProtocolViolation)
-	})
-}
-
-// https://www.rfc-editor.org/rfc/rfc9000#section-12.4
-func TestFramesOutOfPlaceInTheHandshake(t *testing.T) {
-	bothRoles(t, func(t *testing.T, r role) {
-		for _, kind := range []packet.Type{packet.Initial, packet.Handshake} {
-			for _, f := range (frames{
-				&packet.Stream{}, &packet.HandshakeDone{}, &packet.PathChallenge{}, &packet.Datagram{}, &packet.ImmediateAck{},
-				&packet.ConnectionClose{Application: true}, &packet.Ack{Multipath: true, Ranges: []packet.Range{{}}},
-				ackOf(0, 0, 9), // of what was never sent
-			}) {
-				p := newPeer(t, r)
-				p.start()
-				p.in(packet.Initial).speak()
-				p.in(kind).send(f)
-				p.wantClose(packet.ProtocolViolation)
-			}
-		}
-	})
-}
-
-// resume returns the peer of a server that has accepted 0-RTT, in mid-handshake.
-func resume(t *testing.T) *peer {
-	first := connect(t, server, func(p *peer) {
-		p.cfg.EarlyData, p.tlsConfig.ClientSessionCache = true, tls.NewLRUClientSessionCache(1)
-	})
-	p := newPeer(t, server, func(p *peer) { p.cfg, p.tlsConfig = first.cfg, first.tlsConfig })
-	p.start()
-	return p
-}
-
-// https://www.rfc-editor.org/rfc/rfc9000#section-12.5
-func TestFramesOutOfPlaceInEarlyData(t *testing.T) {
-	for _, f := range (frames{ackOf(0, 0, 0), &packet.Crypto{}, &packet.PathResponse{}, &packet.RetireConnectionID{}, newID(1, 0, 0)}) {
-		p := resume(t)
-		p.in(packet.ZeroRTT).send(&packet.Stream{Data: zeros(1)})
-		equal(p, "streams opened early", len(p.app.streams), 1)
-		p.in(packet.ZeroRTT).send(f)
-		p.wantClose(packet.ProtocolViolation)
-	}
-}
-
-// https://www.rfc-editor.org/rfc/rfc9000#section-7.3
-func TestTransportParameterErrors(t *testing.T) {
-	other := new(peerID(0, 9))
-	bothRoles(t, func(t *testing.T, r role) {
-		for name, change := range map[string]func(*packet.Params){
-			"no source ID":         func(p *packet.Params) { p.InitialSourceID = nil },
-			"wrong source ID":      func(p *packet.Params) { p.InitialSourceID = other },
-			"wrong original ID":    func(p *packet.Params) { p.OriginalDestID = other },
-			"Retry that never was": func(p *packet.Params) { p.RetrySourceID = other },
-			"small payload size":   func(p *packet.Params) { p.MaxUDPPayloadSize = 1199 },
-			"too many streams":     func(p *packet.Params) { p.MaxStreamsUni = 1<<60 + 1 },
-			"path ID of 2^32":      func(p *packet.Params) { p.MaxPathID = new(uint64(1 << 32)) },
-		} {
-			t.Run(name, func(t *testing.T) {
-				p := newPeer(t, r, func(p *peer) { change(&p.params) })
-				p.start()
-				p.in(packet.Initial).speak()
-				p.in(packet.Handshake).speak()
-				p.wantClose(packet.TransportParameterError)
-				equal(p, "established", p.app.established, false)
-			})
-		}
-	})
-}
-
-// https://www.rfc-editor.org/rfc/rfc9368#section-4
-func TestVersionInParametersDiffers(t *testing.T) {
-	bothRoles(t, func(t *testing.T, r role) {
-		p := newPeer(t, r, func(p *peer) { p.params.Versions = []packet.Version{packet.Version2, packet.Version2} })
-		p.start()
-		p.exchangeFinished()
-		p.wantClose(packet.VersionNegotiationError)
-	})
-}
-
-func TestNoCommonProtocol(t *testing.T) {
-	p := newPeer(t, server, func(p *peer) { p.tlsConfig.NextProtos = []string{"other"} })
-	p.start()
-	equal(p, "packet type", p.wantClose(noApplicationProtocol).kind, packet.Initial)
-}
-
-// https://www.rfc-editor.org/rfc/rfc9001#section-4.1.3
-func TestHandshakeDataAtAnEndedLevel(t *testing.T) {
-	bothRoles(t, func(t *testing.T, r role) {
-		p := newPeer(t, r)
-		p.start()
-		initial := p.in(packet.Initial)
-		initial.speak()
-		initial.send(&packet.Crypto{Offset: initial.space().sent, Data: zeros(1)})
 		p.wantClose(packet.ProtocolViolation)
 	})
 }

@@ -33,6 +33,7 @@ type inbox struct {
 	// unread are the frames, other than PADDING, that the test has not taken.
 	unread []sent[packet.Frame]
 	routes map[dgram.Route]*traffic
+	marked uint64 // datagrams, for ECN
 }
 
 // traffic counts the bytes to and from the connection on one route.
@@ -57,12 +58,15 @@ func (p *peer) readDatagram(m *dgram.Message, data []byte) {
 	if traffic.from += e.size; p.role == server && !traffic.proven && traffic.from > 3*traffic.to {
 		p.t.Fatalf("%d bytes answer %d from an address that is not validated", traffic.from, traffic.to)
 	}
+	if m.ECN != dgram.NotECT {
+		p.marked++
+	}
 	if e.size > p.cfg.Paths.MaxPacketSize {
 		p.t.Fatalf("a datagram of %d bytes", e.size)
 	}
 	for data = slices.Clone(data); len(data) > 0; {
 		var h packet.Header
-		p.must(h.Parse(data, peerID(0, 0).Len()))
+		p.must(h.Parse(data, p.source.Len()))
 		e.kind, e.dest = h.Type, packet.NewConnID(h.Dest)
 		if h.Type == packet.Initial && p.role == client && e.size < packet.MinDatagramSize {
 			p.t.Fatalf("an Initial packet in a datagram of %d bytes", e.size)
@@ -78,7 +82,9 @@ func (p *peer) openPacket(h *packet.Header, data []byte, e *envelope) (payload [
 		if !p.keys.CanRead() {
 			return nil
 		}
-		e.path = uint64(h.Dest[0])
+		if len(h.Dest) > 0 {
+			e.path = uint64(h.Dest[0])
+		}
 		sp := p.spaceOf(h.Type, e.path)
 		p.keys.DropOld(p.now, 0) // nothing is reordered on the way here
 		payload, e.number, err = p.keys.Open(p.now, data, h.Offset, uint32(e.path), sp.expected(), &sp.phase)

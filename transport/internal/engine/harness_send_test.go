@@ -101,8 +101,7 @@ func (l link) seal(frames ...packet.Frame) []byte {
 	sp.next++
 	b := packet.AppendShortHeader(nil, dest.Bytes(), p.keys.KeyPhase(), number, numberLen)
 	if l.kind != packet.OneRTT {
-		source := peerID(0, 0)
-		b = (&packet.Header{Type: l.kind, Version: packet.Version1, Dest: dest.Bytes(), Source: source.Bytes()}).Append(nil, number, numberLen)
+		b = (&packet.Header{Type: l.kind, Version: packet.Version1, Dest: dest.Bytes(), Source: p.source.Bytes()}).Append(nil, number, numberLen)
 	}
 	offset := len(b) - numberLen
 	for _, f := range frames {

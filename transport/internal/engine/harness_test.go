@@ -61,6 +61,7 @@ type peer struct {
 
 	tlsConfig *tls.Config
 	params    packet.Params
+	source    packet.ConnID
 	session
 	inbox
 }
@@ -100,7 +101,8 @@ func newPeer(t testing.TB, r role, options ...option) *peer {
 
 	limits := stream.Config{MaxBidi: 100, MaxUni: 100, InitialWindow: plenty, InitialConnWindow: plenty}
 	limits.Advertise(&p.params)
-	p.params.InitialSourceID, p.params.MaxPathID = new(peerID(0, 0)), new(uint64(maxPaths-1))
+	p.source = peerID(0, 0)
+	p.params.InitialSourceID, p.params.MaxPathID = &p.source, new(uint64(maxPaths-1))
 	p.params.ActiveConnIDLimit, p.params.MaxDatagramFrameSize = 4, 65535
 	p.spaces, p.ids = map[spaceID]*space{}, map[[2]uint64]packet.ConnID{}
 	p.link = link{peer: p, kind: packet.OneRTT, route: p.routeOf(0)}

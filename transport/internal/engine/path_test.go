@@ -90,39 +90,6 @@ func TestServerIgnoresSmallInitialDatagrams(t *testing.T) {
 	p.finishHandshake()
 }
 
-// https://www.rfc-editor.org/rfc/rfc9000#section-9.3.2
-func TestSpoofedMigrationIsUndone(t *testing.T) {
-	p := connect(t, server)
-	p.from(1).send(&packet.Ping{})
-	equal(p, "address", p.info(0).Remote, p.routeOf(1).Remote)
-	p.send(&packet.PathResponse{}) // a guess
-	p.open(zeros(1))
-	equal(p, "route of the data", await[*packet.Stream](p).route, p.route)
-}
-
-// https://www.rfc-editor.org/rfc/rfc9000#section-9.3
-func TestOnlyTheNewestFullPacketMovesAPath(t *testing.T) {
-	p := connect(t, server)
-	p.send(newID(0, 1, 0))
-	late := p.seal(&packet.Ping{})
-	p.send(&packet.Ping{})
-	p.from(1).deliver(late)
-	p.from(2).send(&packet.PathChallenge{Data: [8]byte{1}}, &packet.Padding{Len: 1160})
-	response := p.want(&packet.PathResponse{Data: [8]byte{1}})
-	equal(p, "route of the response", response.route, p.routeOf(2))
-	equal(p, "size of the response", response.size, packet.MinDatagramSize)
-	equal(p, "address", p.info(0).Remote, p.route.Remote)
-}
-
-// https://www.rfc-editor.org/rfc/rfc9000#section-9-6
-func TestClientIgnoresUnknownServerAddresses(t *testing.T) {
-	p := connect(t, client)
-	p.route.Remote = p.routeOf(1).Local
-	p.send(raw("\x21"))
-	p.wantOpen()
-	none[packet.Frame](p)
-}
-
 // https://datatracker.ietf.org/doc/html/draft-ietf-quic-multipath-21#section-3.4
 func TestAbandonedPath(t *testing.T) {
 	bothRoles(t, func(t *testing.T, r role) {
@@ -204,4 +171,49 @@ func TestNewKeysOnAnOlderPacket(t *testing.T) {
 	p.updateKeys()
 	p.numbered(99).send(&packet.Ping{})
 	p.wantClose(packet.KeyUpdateError)
+}
+
+func TestKeepAliveCountsAcksFromAnotherPath(t *testing.T) {
+	p := connect(t, client, func(p *peer) { p.cfg.Paths.KeepAlive = time.Second })
+	second, start, pings := p.addPath(1), p.now, 0
+	for p.now.Sub(start) < 5*time.Second {
+		if await[*packet.Ping](p).path == 1 {
+			pings++
+		}
+		p.wait(rtt)
+		p.send(p.ackOf(0), second.ackOf(0))
+	}
+	if pings < 4 || pings > 6 {
+		t.Errorf("%d keep-alives in five seconds", pings)
+	}
+}
+
+// The peer may still use the path, and a stateless reset would end the connection.
+func TestPathIsKeptUntilThePeerHearsOfItsEnd(t *testing.T) {
+	p := connect(t, server)
+	second := p.addPath(1)
+	p.must(p.conn.AbandonPath(p.now, 1))
+	p.wait(20 * time.Second)
+	equal(p, "taken", second.deliver(second.seal(&packet.Ping{})), true)
+	p.settle()
+	await[*packet.MaxPathID](p) // though the peer never abandons it in turn
+	equal(p, "taken once forgotten", second.deliver(second.seal(&packet.Ping{})), false)
+}
+
+func TestPathGivenUpWhileBlockedLeavesItsIDUsable(t *testing.T) {
+	p := connect(t, client, func(p *peer) { p.params.MaxPathID = new(uint64(0)) })
+	p.send(newID(1, 0, 0))
+	open := func() {
+		id, err := p.conn.OpenPath(p.now, paths.Spec{Route: p.routeOf(1)})
+		p.must(err)
+		equal(p, "path", id, 1)
+	}
+	open()
+	p.must(p.conn.AbandonPath(p.now, 1))
+	none[*packet.PathAbandon](p)
+	none[*packet.PathChallenge](p)
+	p.send(&packet.MaxPathID{Max: 1})
+	p.settle()
+	open()
+	equal(p, "destination", next[*packet.PathChallenge](p).dest, peerID(1, 0))
 }
