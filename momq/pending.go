@@ -2,6 +2,7 @@ package momq
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -16,14 +17,21 @@ const keyPending = "pending_iframe"
 // oldest is forgotten.
 const maxPending = 32
 
+// snapshotLife is how long the windows, once read, stand for the present ones.
+// Reading them costs as much as all the rules, and the transport's interleaving
+// budget has the last word with the live window.
+const snapshotLife = 100 * time.Millisecond
+
 // A pendingTracker is the annotator of pending_iframe. It knows a keyframe only
 // as an object that takes its path more than one round.
 type pendingTracker struct {
 	conn    *transport.EventConn
 	objects []pendingObject
-	// paths is a snapshot of the connection's, taken at pathsAt.
-	paths   []transport.PathInfo
-	pathsAt time.Time
+	// paths is a snapshot of the connection's, good until expiry.
+	paths  []transport.PathInfo
+	expiry time.Time
+	// smallest is the least window of the paths in use.
+	smallest int
 }
 
 type pendingObject struct {
@@ -33,12 +41,11 @@ type pendingObject struct {
 
 func (*pendingTracker) Key() string { return keyPending }
 
-func (t *pendingTracker) OnPaths([]Path) { t.pathsAt = time.Time{} }
+func (t *pendingTracker) OnPaths([]Path) { t.expiry = time.Time{} }
 
 func (t *pendingTracker) Annotate(now time.Time, _ *moqt.Outgoing) (string, bool) {
 	for _, o := range t.objects {
-		path, placed := t.conn.MessagePath(o.message)
-		if t.exceedsWindow(now, o.size, func(id scheduler.PathID) bool { return !placed || id == path }) {
+		if t.refresh(now); o.size > t.windowOf(o.message) {
 			return "true", true
 		}
 	}
@@ -47,21 +54,34 @@ func (t *pendingTracker) Annotate(now time.Time, _ *moqt.Outgoing) (string, bool
 
 // mayBeLarge reports whether an object is worth following before its path is known.
 func (t *pendingTracker) mayBeLarge(now time.Time, size int) bool {
-	return t.exceedsWindow(now, size, func(scheduler.PathID) bool { return true })
+	t.refresh(now)
+	return size > t.smallest
 }
 
-func (t *pendingTracker) exceedsWindow(now time.Time, size int, on func(scheduler.PathID) bool) bool {
-	if !now.Equal(t.pathsAt) {
-		t.paths, t.pathsAt = t.conn.AppendPaths(t.paths[:0]), now
+func (t *pendingTracker) refresh(now time.Time) {
+	if now.Before(t.expiry) {
+		return
 	}
+	t.paths, t.expiry, t.smallest = t.conn.AppendPaths(t.paths[:0]), now.Add(snapshotLife), math.MaxInt
 	for i := range t.paths {
-		p := &t.paths[i]
-		if p.State != transport.PathValidating && on(p.ID) && size > cmp.Or(p.ConservativeWindow, p.Window) {
-			return true
+		if p := &t.paths[i]; p.State != transport.PathValidating {
+			t.smallest = min(t.smallest, windowOf(p))
 		}
 	}
-	return false
 }
+
+// windowOf assumes the worst of a message that has no path yet.
+func (t *pendingTracker) windowOf(message scheduler.MessageID) int {
+	id, placed := t.conn.MessagePath(message)
+	for i := range t.paths {
+		if p := &t.paths[i]; placed && p.ID == id {
+			return windowOf(p)
+		}
+	}
+	return t.smallest
+}
+
+func windowOf(p *transport.PathInfo) int { return cmp.Or(p.ConservativeWindow, p.Window) }
 
 func (t *pendingTracker) follow(message scheduler.MessageID, size int) {
 	if len(t.objects) == maxPending {
