@@ -1,0 +1,5 @@
+//go:build !unix
+
+package moqbench
+
+func ownUsage() usage { return usage{} }
