@@ -2,7 +2,7 @@
 // wants, fans its objects out as they arrive, and answers fetches from a bounded
 // cache. It never looks into a payload.
 //
-// The relay has no lock and no goroutine. Each loop of its endpoint owns a shard
+// No object meets a lock or a goroutine of the relay's. Each loop of its endpoint owns a shard
 // of the state, and loops talk through their mailboxes. An object passes three
 // places, which may be on one loop or on three:
 //
@@ -12,7 +12,7 @@
 //	edge    one per track and loop: it writes to that loop's subscribers
 //
 // All three share the one copy of the payload. Every shard has its own replica of
-// who publishes which namespace.
+// the routes: who publishes what, here or beyond an upstream relay.
 //
 // The package may import moqt and what lies below it.
 package relay

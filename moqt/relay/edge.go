@@ -18,12 +18,19 @@ type edge struct {
 	// Until there is a track, subscribers wait and so do offers to watchers.
 	track     *moqt.Track
 	waiting   []*waiter
-	offers    []*moqt.PrefixRequest
+	offers    []*watcher
 	questions uint64
 
 	writers     map[*flow]*moqt.SubgroupWriter
 	subscribers int // those that wait included
-	closed      bool
+	// relays are the subscriptions of downstream relays.
+	relays []*moqt.Publication
+	closed bool
+
+	// linger runs while the track has no source. If it then resumes well before
+	// the group that it had reached, it is not the same track.
+	linger  *transport.Timer
+	reached uint64
 }
 
 // A waiter is a SUBSCRIBE that has no answer yet.
@@ -58,8 +65,8 @@ func (e *edge) ask() uint64 {
 }
 
 // https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-rendezvous-timeout-paramete
-func (e *edge) subscribe(pub *moqt.Publication) {
-	e.count(pub)
+func (e *edge) subscribe(pub *moqt.Publication, pm *permit) {
+	e.count(pub, pm)
 	if e.track != nil {
 		pub.Accept(e.track)
 		return
@@ -71,20 +78,28 @@ func (e *edge) subscribe(pub *moqt.Publication) {
 	}
 }
 
-func (e *edge) offer(request *moqt.PrefixRequest) {
+// offer publishes the track to a SUBSCRIBE_TRACKS.
+func (e *edge) offer(w *watcher) {
 	if e.track == nil {
-		e.offers = append(e.offers, request)
+		e.offers = append(e.offers, w)
 		e.ask()
-	} else if pub := request.Publish(e.track); pub != nil {
-		e.count(pub)
+	} else if pm := w.permit.derive(e.name.Namespace); pm != nil {
+		if pub := w.request.Publish(e.track); pub != nil {
+			pm.cover(pub)
+			e.count(pub, pm)
+		}
 	}
 }
 
-func (e *edge) count(pub *moqt.Publication) {
+func (e *edge) count(pub *moqt.Publication, pm *permit) {
 	s := e.shard
 	e.subscribers++
 	s.counters.subscriptions.Add(1)
-	pub.SetOnEnd(func(err error) {
+	if pm.peer.downstream {
+		e.relays = append(e.relays, pub)
+	}
+	pm.onEnd(func(err error) {
+		e.relays = without(e.relays, pub)
 		if done, ok := errors.AsType[*moqt.DoneError](err); ok && done.Status == moqt.DoneTooFarBehind {
 			s.counters.tooFarBehind.Add(1)
 			s.relay.log.Warn("subscriber too far behind", "remote", pub.Session().Conn().RemoteAddr(), "track", e.name.String())
@@ -115,8 +130,31 @@ func (e *edge) close() {
 		return
 	}
 	e.closed = true
-	delete(e.shard.edges, e.key)
+	e.unlist()
+	stop(e.linger)
 	e.home.loop.Post(func() { e.hub.leave(e) })
+}
+
+// unlist has later subscribers start an edge of their own.
+func (e *edge) unlist() {
+	if e.shard.edges[e.key] == e {
+		delete(e.shard.edges, e.key)
+	}
+}
+
+// interrupt takes the news that the track's last source is lost. The subscribers
+// stay for a while, but no new one is told that there is a track. For the same
+// reason downstream relays are let go: they keep their own subscribers, and ask again.
+func (e *edge) interrupt() {
+	if e.closed {
+		return
+	}
+	e.unlist()
+	e.reached = e.track.Info().Largest.Group
+	e.linger = e.shard.after(e.shard.relay.linger, func() { e.end(moqt.DoneInternalError, reasonGone) })
+	for _, pub := range slices.Clone(e.relays) {
+		pub.Cancel()
+	}
 }
 
 // start takes the news that the track has a source, or a further one.
@@ -124,7 +162,7 @@ func (e *edge) start(info moqt.TrackInfo) {
 	if e.closed {
 		return
 	}
-	if e.track == nil {
+	if stop(e.linger); e.track == nil {
 		e.track = moqt.NewTrack(e.shard.loop, e.name, moqt.TrackConfig{
 			Properties: info.Properties, CacheSize: -1,
 			OnNewGroup: func() { e.home.loop.Post(func() { e.hub.requestGroup() }) },
@@ -135,8 +173,8 @@ func (e *edge) start(info moqt.TrackInfo) {
 	}
 	offers := e.offers
 	e.offers = nil
-	for _, request := range offers {
-		e.offer(request)
+	for _, w := range offers {
+		e.offer(w)
 	}
 	e.answer(func(w *waiter) bool {
 		w.publication.Accept(e.track)
@@ -162,6 +200,9 @@ func (e *edge) unpublished(question uint64) {
 
 // refuse passes on the publishers' refusal.
 func (e *edge) refuse(err *moqt.RequestError) {
+	if e.track != nil {
+		e.end(moqt.DoneInternalError, reasonGone)
+	}
 	e.close()
 	e.answer(func(w *waiter) bool {
 		w.publication.Reject(err)
@@ -180,8 +221,16 @@ func (e *edge) end(status moqt.DoneStatus, reason string) {
 // write fans a piece out. The source's session has checked all that a track
 // would refuse, so there is no error to act on.
 func (e *edge) write(f *flow, o *moqt.Object, first bool) {
-	if e.closed {
+	if e.reached > 1 && o.Group < e.reached-1 {
+		e.end(moqt.DoneInternalError, "the publisher has started its groups anew")
+	}
+	if e.reached = 0; e.closed {
 		return
+	}
+	counters := &e.shard.counters
+	counters.bytesOut.Add(int64(e.subscribers * len(o.Payload)))
+	if o.Status == moqt.StatusNormal && o.Complete() {
+		counters.objectsOut.Add(int64(e.subscribers))
 	}
 	if f == nil {
 		_ = e.track.WriteDatagram(*o)

@@ -34,12 +34,13 @@ type fetch struct {
 	filledAt wire.Location
 }
 
-func (p *peer) fetch(request *moqt.FetchRequest) {
+func (p *peer) fetch(request *moqt.FetchRequest, pm *permit) {
+	p.shard.counters.fetches.Add(1)
 	name := request.Name()
 	home := p.shard.relay.home(name.Key())
 	f := &fetch{peer: p, request: request, options: request.Options()}
 	home.loop.Post(func() { f.begin(home.hub(name)) })
-	request.SetOnEnd(func(error) { home.loop.Post(f.end) })
+	pm.onEnd(func(error) { home.loop.Post(f.end) })
 }
 
 // reply runs do on the subscriber's loop.

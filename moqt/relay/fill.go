@@ -11,6 +11,10 @@ import (
 // fillTimeout is how long a fill may bring nothing.
 const fillTimeout = 10 * time.Second
 
+// trunkFillPriority is below that of subscriptions, so that one subscriber's fetch
+// cannot hold up the live tracks that all the others share.
+const trunkFillPriority = 192
+
 var errSilentPublisher = &moqt.RequestError{Code: moqt.CodeTimeout, Reason: "the publisher does not answer"}
 
 // A fill is a FETCH upstream, whose answer goes into the cache.
@@ -31,25 +35,34 @@ type fill struct {
 func (h *hub) startFill(start, end wire.Location) *fill {
 	s := h.shard
 	fl := &fill{hub: h, next: start, last: end}
-	// The newest publisher is the likeliest to be alive.
-	if len(h.sources) > 0 {
-		fl.peer = h.sources[len(h.sources)-1].peer
-	} else if publishers := s.publishersOf(h.name.Namespace); len(publishers) > 0 {
-		fl.peer = publishers[len(publishers)-1]
-	} else {
+	fl.peer = s.provider(h.name)
+	for _, src := range h.sources {
+		if src.established { // the newest is the likeliest to be alive
+			fl.peer = src.peer
+		}
+	}
+	if fl.peer == nil {
 		return nil
 	}
+	s.counters.fills.Add(1)
 	h.fills = append(h.fills, fl)
 	fl.timer = s.after(fillTimeout, func() { fl.end(errSilentPublisher) })
 
 	tell := func(f func()) { fl.peer.shard.forward(s, f) }
 	options := moqt.FetchOptions{Start: moqt.Location(start), End: moqt.Location(end)}
+	if fl.peer.upstream {
+		options.Priority = trunkFillPriority
+	}
 	fl.peer.shard.loop.Post(func() {
+		fl.peer.busy++
 		fl.upstream = fl.peer.session.Fetch(h.name, options, moqt.FetchHandler{
 			Piecewise: true,
 			OnAccept:  func(info moqt.FetchInfo) { tell(func() { fl.accepted(info) }) },
 			OnObject:  func(o moqt.Object) { tell(func() { fl.receive(&o) }) },
-			OnEnd:     func(err error) { tell(func() { fl.end(err) }) },
+			OnEnd: func(err error) {
+				fl.peer.busy--
+				tell(func() { fl.end(err) })
+			},
 		})
 	})
 	return fl
@@ -94,6 +107,7 @@ func (fl *fill) receive(o *moqt.Object) {
 		fl.unknown = wire.Some(at)
 	} else if h.store(o); o.Offset == 0 && fl.next.Compare(at) < 0 {
 		h.cache.Absent(now, fl.next, at.Previous())
+		h.shard.account()
 	}
 	if fl.next = at; o.Complete() {
 		fl.next = at.Next()
@@ -116,6 +130,7 @@ func (fl *fill) end(err error) {
 		}
 	} else if fl.next.Compare(fl.last) <= 0 {
 		h.cache.Absent(h.shard.loop.Now(), fl.next, fl.last)
+		h.shard.account()
 	}
 	h.wake()
 }

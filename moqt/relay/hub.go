@@ -1,9 +1,6 @@
 package relay
 
 import (
-	"errors"
-	"math"
-	"slices"
 	"time"
 
 	"github.com/plait-quic/plait/moqt"
@@ -19,8 +16,8 @@ type hub struct {
 	name  moqt.FullName
 	key   string
 
-	sources []*source
-	edges   []*edge
+	supply
+	edges []*edge
 	// live says that a source has been established. Objects up to began's largest
 	// were published before that.
 	live, closed bool
@@ -39,7 +36,7 @@ func (s *shard) hub(name moqt.FullName) *hub {
 		h = &hub{shard: s, name: name, key: key, cache: cache.New[moqt.Object](&s.budget)}
 		h.flows = map[place]*flow{}
 		s.hubs[key] = h
-		s.hubsByNamespace.add(name.Namespace, h)
+		s.hubsByKey.add(trackKey(name), h)
 		s.counters.tracks.Add(1)
 	}
 	return h
@@ -56,10 +53,10 @@ func (h *hub) join(e *edge, question uint64) {
 			h.start(e)
 		}
 	}
-	for _, p := range h.shard.publishersOf(h.name.Namespace) {
-		h.solicit(p)
+	for _, announced := range h.shard.announcements(h.name.Namespace) {
+		h.solicit(announced)
 	}
-	if len(h.sources) == 0 {
+	if h.steer(); !h.answerComing() {
 		h.shard.forward(e.shard, func() { e.unpublished(question) })
 	}
 }
@@ -74,37 +71,6 @@ func (h *hub) start(e *edge) {
 	h.shard.forward(e.shard, func() { e.start(info) })
 }
 
-// solicit subscribes to a publisher, unless it is a source already.
-func (h *hub) solicit(p *peer) {
-	if len(h.edges) > 0 && !slices.ContainsFunc(h.sources, func(src *source) bool { return src.peer == p }) {
-		src := &source{name: h.name, peer: p, home: h.shard}
-		h.add(src)
-		src.subscribe()
-	}
-}
-
-func (h *hub) add(src *source) {
-	src.hub, h.sources = h, append(h.sources, src)
-	if src.pushed {
-		h.shard.relay.listPushed(src, true)
-	}
-}
-
-func (h *hub) established(info moqt.TrackInfo) {
-	if h.closed {
-		return
-	}
-	if !h.live {
-		h.live, h.info, h.began = true, info, info
-		h.learn(info.Properties)
-	} else if info.HasLargest {
-		h.info.Observe(info.Largest)
-	}
-	for _, e := range h.edges {
-		h.start(e)
-	}
-}
-
 // https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-max-cache-duration
 func (h *hub) learn(properties moqt.Properties) {
 	if ms, ok := properties.Uint(moqt.PropertyCacheDuration); ok {
@@ -112,44 +78,17 @@ func (h *hub) learn(properties moqt.Properties) {
 	}
 }
 
-// remove ends the track with its last source.
-func (h *hub) remove(src *source, err error) {
-	if src.pushed {
-		h.shard.relay.listPushed(src, false)
-	}
-	if h.sources = without(h.sources, src); h.closed || len(h.sources) > 0 {
-		h.tidy()
-		return
-	}
-	refused, ok := errors.AsType[*moqt.RequestError](err)
-	// A publisher that is leaving or gone says nothing about the next one.
-	absent := !ok || refused.Code == moqt.CodeTimeout || refused.Code == moqt.CodeGoingAway
-	status, reason := ending(err)
-	for _, e := range h.edges {
-		switch {
-		case h.live:
-			h.shard.forward(e.shard, func() { e.end(status, reason) })
-		case absent:
-			h.shard.forward(e.shard, func() { e.unpublished(math.MaxUint64) })
-		default:
-			h.shard.forward(e.shard, func() { e.refuse(refused) })
-		}
-	}
-	if h.live || !absent {
-		h.edges = nil
-	}
-	h.tidy()
-}
-
 // tidy lets go of what nobody needs.
 func (h *hub) tidy() {
 	s := h.shard
-	needed := len(h.edges) > 0 || slices.ContainsFunc(h.sources, func(src *source) bool { return src.pushed }) ||
+	needed := len(h.edges) > 0 || h.has(func(src *source) bool { return src.pushed }) ||
 		len(h.fetches) > 0 && len(h.sources) == 0 && !h.live
 	if !needed && !h.closed {
 		h.closed = true
 		delete(s.hubs, h.key)
-		s.hubsByNamespace.remove(h.name.Namespace, h)
+		s.hubsByKey.remove(trackKey(h.name), h)
+		stop(h.retry)
+		stop(h.strayCheck)
 		s.counters.tracks.Add(-1)
 		for _, src := range h.sources {
 			src.cancel()
@@ -157,7 +96,7 @@ func (h *hub) tidy() {
 	}
 	if h.closed && len(h.fetches) == 0 {
 		h.cache.Clear()
-		s.counters.cacheBytes.Store(int64(s.budget.Used()))
+		s.account()
 	}
 }
 
@@ -167,8 +106,8 @@ func (h *hub) requestGroup() {
 	}
 }
 
-func (h *hub) datagram(o *moqt.Object) {
-	if h.closed || h.repeats(o) {
+func (h *hub) datagram(from *source, o *moqt.Object) {
+	if from.heard = h.shard.loop.Now(); h.closed || h.repeats(o) {
 		return
 	}
 	h.record(o)
@@ -211,11 +150,12 @@ func (h *hub) store(o *moqt.Object) {
 	s := h.shard
 	span := cache.Span{At: wire.Location(o.Location()), Offset: o.Offset, Len: len(o.Payload), Size: o.Size, Extra: len(o.Properties)}
 	h.cache.Add(s.loop.Now(), span, *o)
-	s.counters.cacheBytes.Store(int64(s.budget.Used()))
+	s.account()
 }
 
 // endGroup notes that a group has nothing from a location on.
 func (h *hub) endGroup(from wire.Location) {
 	h.cache.Absent(h.shard.loop.Now(), from, wire.Location{Group: from.Group, Object: wire.WholeGroup})
+	h.shard.account()
 	h.wake()
 }

@@ -79,8 +79,8 @@ func (in *inflow) level(f *flow) bool { return !f.partial && in.started && in.la
 
 func (in *inflow) write(o *moqt.Object) {
 	h := in.source.hub
-	if o.Offset == 0 {
-		in.feeding = in.leads() || in.takeLead(o.ID)
+	if in.source.heard = h.shard.loop.Now(); o.Offset == 0 {
+		in.feeding = in.leads() || !in.source.retiring && in.takeLead(o.ID)
 		in.last, in.started = o.ID, true
 	}
 	if !in.feeding || h.closed {
@@ -142,6 +142,7 @@ func (h *hub) endFlow(f *flow, end func(*moqt.SubgroupWriter)) {
 	}
 	if f.partial {
 		h.cache.Abandon(wire.Location{Group: at.group, Object: f.last})
+		h.shard.account()
 	}
 	for _, e := range h.edges {
 		h.shard.forward(e.shard, func() { e.endFlow(f, end) })
@@ -172,6 +173,16 @@ func (h *hub) remember(at place, last uint64) {
 		delete(h.past, h.order[0])
 		h.order = h.order[1:]
 	}
+}
+
+// leads reports whether a subgroup is being forwarded from the source.
+func (m *merger) leads(src *source) bool {
+	for _, f := range m.flows {
+		if f.lead.source == src {
+			return true
+		}
+	}
+	return false
 }
 
 // flowing reports whether more of a group may be on its way.

@@ -5,34 +5,28 @@ import (
 	"crypto/tls"
 	"hash/crc32"
 	"log/slog"
+	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/plait-quic/plait/moqt"
-	"github.com/plait-quic/plait/moqt/internal/cache"
 	"github.com/plait-quic/plait/transport"
 )
 
-// A Config tunes a relay. Nil and zero values are good defaults.
-type Config struct {
-	// Session configures each session: its transport, extensions and limits.
-	Session *moqt.Config
-	// CacheSize bounds the bytes cached, by default at 256 MiB. The loops get
-	// equal shares.
-	CacheSize int
-	// MaxSessions defaults to 10,000.
-	MaxSessions int
-	// Logger hears of sessions that fail and subscribers that fall behind.
-	Logger *slog.Logger
-}
-
 // A Relay serves an endpoint. Its methods may be called from any goroutine.
 type Relay struct {
-	shards      []*shard
-	log         *slog.Logger
-	maxSessions int64
-	sessions    atomic.Int64
+	id        uint64 // names it in the paths of routes
+	shards    []*shard
+	log       *slog.Logger
+	authorize func(Request) (Grant, error)
+	linger    time.Duration
+	root      bool // it has no upstream
+	door      door
+
+	routeSerial atomic.Uint64
+	cacheSize   int64
+	cached      atomic.Int64
 }
 
 // A shard is the state that one loop owns.
@@ -42,63 +36,54 @@ type shard struct {
 	peers []*peer
 	hubs  map[string]*hub
 	edges map[string]*edge
-	// hubsByNamespace finds the hubs that a new publisher could feed.
-	hubsByNamespace trie[*hub]
+	// hubsByKey finds the hubs that a route concerns.
+	hubsByKey trie[*hub]
 	directory
-	budget cache.Budget
+	store
 	// goAway is set while the relay drains.
 	goAway func(*moqt.Session)
 
-	counters struct {
-		namespaces, tracks, subscriptions, cacheBytes, objects, bytes, tooFarBehind atomic.Int64
-	}
+	counters counters
 }
 
 // New starts a relay that serves the endpoint until that closes.
 func New(endpoint *transport.Endpoint, tlsConfig *tls.Config, config *Config) (*Relay, error) {
 	config = cmp.Or(config, &Config{})
 	r := &Relay{
-		log:         cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
-		maxSessions: int64(cmp.Or(config.MaxSessions, 10_000)),
+		id:        rand.Uint64() | 1<<63, // of one length on the wire, so that simulations repeat
+		log:       cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
+		authorize: config.Authorize,
+		linger:    cmp.Or(config.Linger, 15*time.Second),
+		root:      len(config.Upstreams) == 0,
+		door:      door{max: cmp.Or(config.MaxSessions, 10_000), maxPerAddress: config.MaxSessionsPerAddress},
+		cacheSize: int64(cmp.Or(config.CacheSize, 256<<20)),
 	}
 	loops := endpoint.Loops()
 	for _, loop := range loops {
 		s := &shard{relay: r, loop: loop, hubs: map[string]*hub{}, edges: map[string]*edge{}}
-		s.budget.Limit = cmp.Or(config.CacheSize, 256<<20) / len(loops)
+		s.budget.Limit = int(r.cacheSize)
 		r.shards = append(r.shards, s)
 	}
-	err := moqt.Serve(endpoint, tlsConfig, config.Session, func(session *moqt.Session) moqt.Handler {
-		return r.shards[slices.Index(loops, session.Loop())].accept(session)
-	})
+	if r.root {
+		r.replace(nil, &route{}) // whatever is published anywhere is published here
+	}
+	shardOf := func(session *moqt.Session) *shard { return r.shards[slices.Index(loops, session.Loop())] }
+	sessions := withExtension(config.Session, func(session *moqt.Session) moqt.Extension { return shardOf(session).offerRoutes(session) })
+	err := moqt.Serve(endpoint, tlsConfig, sessions, func(session *moqt.Session) moqt.Handler { return shardOf(session).accept(session) })
 	if err != nil {
 		return nil, err
+	}
+	for i, upstream := range config.Upstreams {
+		u := newUplink(r.shards[i%len(r.shards)], i, upstream)
+		u.shard.loop.Post(u.dial)
 	}
 	return r, nil
 }
 
-// Stats are a relay's figures.
-type Stats struct {
-	// These say how things stand.
-	Sessions, Namespaces, Tracks, Subscriptions, CacheBytes int64
-	// These count from the start: the objects that came from publishers and
-	// their payload, and the subscriptions ended for their backlog.
-	Objects, Bytes, TooFarBehind int64
-}
-
-// Stats returns the relay's figures.
-func (r *Relay) Stats() Stats {
-	stats := Stats{Sessions: r.sessions.Load()}
-	for _, s := range r.shards {
-		c := &s.counters
-		stats.Namespaces += c.namespaces.Load()
-		stats.Tracks += c.tracks.Load()
-		stats.Subscriptions += c.subscriptions.Load()
-		stats.CacheBytes += c.cacheBytes.Load()
-		stats.Objects += c.objects.Load()
-		stats.Bytes += c.bytes.Load()
-		stats.TooFarBehind += c.tooFarBehind.Load()
-	}
-	return stats
+func withExtension(config *moqt.Config, extension func(*moqt.Session) moqt.Extension) *moqt.Config {
+	with := *cmp.Or(config, &moqt.Config{})
+	with.Extensions = append(slices.Clip(with.Extensions), extension)
+	return &with
 }
 
 // Drain sends GOAWAY to every session, present and future, with the URI to move

@@ -13,8 +13,7 @@ type trie[T comparable] struct {
 	children map[string]*trie[T]
 }
 
-// add reports whether the value is the only one of its namespace.
-func (t *trie[T]) add(ns moqt.Namespace, value T) bool {
+func (t *trie[T]) add(ns moqt.Namespace, value T) {
 	for _, field := range ns {
 		if t.children == nil {
 			t.children = map[string]*trie[T]{}
@@ -25,24 +24,40 @@ func (t *trie[T]) add(ns moqt.Namespace, value T) bool {
 		t = t.children[field]
 	}
 	t.values = append(t.values, value)
-	return len(t.values) == 1
 }
 
-// remove reports whether the namespace is left without a value.
-func (t *trie[T]) remove(ns moqt.Namespace, value T) bool {
+func (t *trie[T]) remove(ns moqt.Namespace, value T) {
 	if len(ns) == 0 {
 		t.values = without(t.values, value)
-		return len(t.values) == 0
+	} else if child := t.children[ns[0]]; child != nil {
+		if child.remove(ns[1:], value); len(child.values)+len(child.children) == 0 {
+			delete(t.children, ns[0])
+		}
 	}
-	child := t.children[ns[0]]
-	if child == nil {
-		return true
+}
+
+// at returns the values of the namespace, until the trie changes.
+func (t *trie[T]) at(ns moqt.Namespace) []T {
+	for _, field := range ns {
+		if t = t.children[field]; t == nil {
+			return nil
+		}
 	}
-	none := child.remove(ns[1:], value)
-	if len(child.values)+len(child.children) == 0 {
-		delete(t.children, ns[0])
+	return t.values
+}
+
+// nearest is at for the longest prefix of the namespace that has values.
+func (t *trie[T]) nearest(ns moqt.Namespace) []T {
+	values := t.values
+	for _, field := range ns {
+		if t = t.children[field]; t == nil {
+			break
+		}
+		if len(t.values) > 0 {
+			values = t.values
+		}
 	}
-	return none
+	return values
 }
 
 // above returns the values of the namespace and of its prefixes, the shortest first.

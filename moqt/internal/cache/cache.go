@@ -25,14 +25,34 @@ type Budget struct {
 	entries list.List // of evictable
 }
 
-type evictable interface{ evict() }
+type evictable interface {
+	evict()
+	arrival() time.Time
+}
 
 // Used returns the bytes that count against the limit.
 func (b *Budget) Used() int { return b.used }
 
+// Oldest returns when the entry that Evict would take arrived, if there is one.
+func (b *Budget) Oldest() (time.Time, bool) {
+	if b.entries.Len() == 0 {
+		return time.Time{}, false
+	}
+	return b.entries.Front().Value.(evictable).arrival(), true
+}
+
+// Evict drops the entry that arrived first, and reports whether there was one.
+func (b *Budget) Evict() bool {
+	if b.entries.Len() == 0 {
+		return false
+	}
+	b.entries.Front().Value.(evictable).evict()
+	return true
+}
+
 func (b *Budget) enforce() {
 	for b.used > b.Limit && b.entries.Len() > 0 {
-		b.entries.Front().Value.(evictable).evict()
+		b.Evict()
 	}
 }
 
@@ -161,6 +181,8 @@ func (t *Track[P]) trim(now time.Time) {
 }
 
 func (e *entry[P]) partial() bool { return e.have < e.size }
+
+func (e *entry[P]) arrival() time.Time { return e.arrived }
 
 func (e *entry[P]) evict() {
 	i, _ := e.track.search(e.at)
