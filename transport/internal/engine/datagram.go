@@ -31,7 +31,7 @@ func (c *Conn) SendDatagram(p []byte, order scheduler.Order, d *scheduler.Direct
 func (c *Conn) MaxDatagramSize() (size int, rising bool) {
 	c.sizeDatagrams()
 	for _, p := range c.paths.Live {
-		rising = rising || p.Sender.MTU.Hopeful()
+		rising = rising || p.Sender.MTU.Hopeful() && p.Healthy()
 	}
 	return c.datagrams.MaxSize, rising || !c.tls.done
 }

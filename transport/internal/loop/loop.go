@@ -16,7 +16,7 @@ const (
 	// A write that follows another within corkTime waits that long for more,
 	// unless corkSize bytes are waiting. A lone write leaves at once.
 	corkTime = 100 * time.Microsecond
-	corkSize = 56 << 10
+	corkSize = 240 << 10
 	// maxWakeups is how many waiters are woken after the lock is released.
 	maxWakeups = 8
 )
