@@ -152,11 +152,12 @@ func (t trace) onPath(dir netsim.Direction, id uint32) trace {
 	return t.sent(dir, packet.OneRTT).opened().where(func(p *seenPacket) bool { return p.path == id })
 }
 
-// wantBothPaths checks that each path carried data, and had it acknowledged.
-func (m *meeting) wantBothPaths(t trace) {
+// wantBothPaths checks that each path carried data under the keys of so many
+// updates, and had it acknowledged under any.
+func (m *meeting) wantBothPaths(t trace, keyUpdates uint64) {
 	m.Helper()
 	for id := range uint32(2) {
-		data := t.onPath(m.data, id)
+		data := t.onPath(m.data, id).where(func(p *seenPacket) bool { return p.keyUpdates == keyUpdates })
 		if got := data.streamBytes(); got < busy {
 			m.Errorf("path %d carried %d bytes", id, got)
 		} else if !slices.ContainsFunc(framesIn[*packet.Ack](t.sent(1-m.data, packet.OneRTT)...), func(f *packet.Ack) bool {
@@ -171,7 +172,7 @@ func (m *meeting) wantBothPaths(t trace) {
 }
 
 func TestPicoquicTwoPaths(t *testing.T) {
-	eachMeetingBothWays(t, func(m *meeting) { m.wantBothPaths(m.transfer(multipathSize, func(*transport.Conn) {})) })
+	eachMeetingBothWays(t, func(m *meeting) { m.wantBothPaths(m.transfer(multipathSize, func(*transport.Conn) {}), 0) })
 }
 
 // picoquicdemo cannot be told to abandon a path, so Plait does, and picoquic must answer in kind.
@@ -184,7 +185,7 @@ func TestPicoquicAbandon(t *testing.T) {
 					m.awaitBothPaths(c)
 					m.check(c.Path(scheduler.PathID(id)).Abandon())
 				})
-				m.wantBothPaths(trace)
+				m.wantBothPaths(trace, 0)
 				for _, dir := range []netsim.Direction{m.ours, 1 - m.ours} {
 					at := slices.IndexFunc(trace, func(p *seenPacket) bool {
 						return p.dir == dir && slices.ContainsFunc(framesIn[*packet.PathAbandon](p), func(f *packet.PathAbandon) bool { return f.Path == uint64(id) })
@@ -213,7 +214,7 @@ func TestPicoquicKeyUpdate(t *testing.T) {
 			m.Fatalf("updates began going %v, want one going %v", got, leader)
 		}
 		for updates := range uint64(2) {
-			m.wantBothPaths(trace.where(func(p *seenPacket) bool { return p.keyUpdates == updates }))
+			m.wantBothPaths(trace, updates)
 		}
 	}
 	t.Run("by plait", func(t *testing.T) {
