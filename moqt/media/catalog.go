@@ -24,6 +24,7 @@ var knownVersions = []string{catalogVersion, `"draft-00"`, `"1"`, `1`}
 
 type catalog struct {
 	Version      json.RawMessage `json:"version"`
+	GeneratedAt  int64           `json:"generatedAt,omitempty"`
 	IsComplete   bool            `json:"isComplete,omitempty"`
 	Tracks       []catalogTrack  `json:"tracks"`
 	InitDataList []initData      `json:"initDataList,omitempty"`
@@ -107,6 +108,8 @@ func (c catalog) encode() []byte {
 	return b
 }
 
+var errBroadcastEnded = errors.New("the broadcast has ended")
+
 // parseCatalog returns the tracks that one container can hold: those packaged
 // like the first that is supported, and of alternatives the first.
 func parseCatalog(data []byte) ([]catalogTrack, error) {
@@ -141,7 +144,7 @@ func parseCatalog(data []byte) ([]catalogTrack, error) {
 	case len(chosen) > 0:
 		return chosen, nil
 	case c.IsComplete:
-		return nil, errors.New("the broadcast has ended")
+		return nil, errBroadcastEnded
 	default:
 		return nil, errors.New("it has no CMAF or LOC track")
 	}

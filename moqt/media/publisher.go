@@ -38,10 +38,14 @@ type PublisherConfig struct {
 	Layers Layers
 	// Manual leaves it to Publisher.Start to begin playing.
 	Manual bool
+	// Reconnect says that a lost session will be replaced, so that its loss does
+	// not end the publisher. Until the next Announce a live source plays on
+	// unheard, and a recording waits as it does at its start.
+	Reconnect bool
 
 	// OnAnnounced is called when the peer has accepted the namespace.
 	OnAnnounced func()
-	// OnStart is called when playing begins.
+	// OnStart is called when playing begins, or a recording goes on.
 	OnStart func()
 	// OnFrame is called for each frame that is written.
 	OnFrame func(Frame)
@@ -70,7 +74,12 @@ type Publisher struct {
 	cfg  PublisherConfig
 	live bool
 
-	catalog    *moqt.Track
+	catalog     *moqt.Track
+	description catalog
+	// reissue says that the catalog's next subscriber is the first since an Announce.
+	reissue bool
+	// lost is why there is no session, between a loss and the next one's acceptance.
+	lost       error
 	firstGroup uint64
 	writers    []*trackWriter
 
@@ -91,17 +100,17 @@ func NewPublisher(loop *transport.Loop, src *Source, cfg PublisherConfig) *Publi
 	// Counting from the clock puts a restarted publisher's groups after its earlier ones.
 	// https://moq-wg.github.io/msf/draft-ietf-moq-msf.html#name-group-numbering
 	p.firstGroup = uint64(max(loop.Now().UnixMilli(), 0))
-	description := newCatalog(tracks, p.firstGroup)
+	p.description = newCatalog(tracks, p.firstGroup)
 	for i, info := range tracks {
-		p.addTrack(description.Tracks[i].Name, info)
+		p.addTrack(p.description.Tracks[i].Name, info)
 	}
 	if i := slices.IndexFunc(tracks, func(t container.Track) bool { return t.Role == container.Video }); i >= 0 {
 		for _, w := range p.writers {
 			w.lead = p.writers[i]
 		}
 	}
-	p.catalog = moqt.NewTrack(loop, moqt.FullName{Namespace: cfg.Namespace, Name: catalogName}, moqt.TrackConfig{})
-	p.sourceErr = cmp.Or(p.writeCatalog(p.firstGroup, description), cfg.Layers.check())
+	p.catalog = moqt.NewTrack(loop, moqt.FullName{Namespace: cfg.Namespace, Name: catalogName}, moqt.TrackConfig{OnSubscribers: p.catalogWanted})
+	p.sourceErr = cmp.Or(p.writeCatalog(p.description), cfg.Layers.check())
 
 	p.feed = newFeed(src, func() { loop.Post(p.step) })
 	p.timer = loop.NewTimer(p.step)
@@ -128,7 +137,21 @@ func (p *Publisher) addTrack(name string, info container.Track) {
 	p.writers = append(p.writers, w)
 }
 
-func (p *Publisher) writeCatalog(group uint64, c catalog) error {
+// catalogWanted sends the catalog anew to the first subscriber in a session. That
+// may be a relay whose own subscribers remain from an earlier session or run, and
+// who would not fetch it again.
+func (p *Publisher) catalogWanted(subscribers int) {
+	if p.reissue && subscribers > 0 && p.state < ending {
+		p.reissue = false
+		_ = p.writeCatalog(p.description) // the same has been written before
+	}
+}
+
+func (p *Publisher) writeCatalog(c catalog) error {
+	group := uint64(max(p.loop.Now().UnixMilli(), 0))
+	if info := p.catalog.Info(); info.HasLargest {
+		group = max(group, info.Largest.Group+1)
+	}
 	subgroup := p.catalog.OpenSubgroup(moqt.Subgroup{Group: group, Priority: catalogPriority, EndOfGroup: true})
 	defer subgroup.Close()
 	return subgroup.Write(moqt.Object{Payload: c.encode()})
@@ -152,22 +175,37 @@ func (p *Publisher) Track(name moqt.FullName) *moqt.Track {
 }
 
 // Announce publishes the namespace in a session. The publisher ends, with an
-// error, if that is refused or the session is lost.
+// error, if that is refused or, without Reconnect, if the session is lost.
 func (p *Publisher) Announce(s *moqt.Session) {
+	if p.reissue = true; p.lost != nil {
+		p.description.GeneratedAt = p.loop.Now().UnixMilli() // tells subscribers that there was a gap
+	}
 	s.PublishNamespace(p.cfg.Namespace, moqt.RequestHandler{
 		OnAccept: func() {
-			if p.live {
+			p.lost = nil
+			if p.wake(); p.live {
 				p.startBy = p.loop.Now().Add(startGrace)
-				p.wake()
 			}
 			if p.cfg.OnAnnounced != nil && p.state != ended {
 				p.cfg.OnAnnounced()
 			}
 		},
-		OnEnd: func(err error) {
-			p.finish(fmt.Errorf("publishing %v: %w", p.cfg.Namespace, cmp.Or(err, moqt.ErrClosed)))
-		},
+		OnEnd: p.withdrawn,
 	})
+}
+
+// withdrawn takes the end of the announcement.
+func (p *Publisher) withdrawn(err error) {
+	refusal, refused := errors.AsType[*moqt.RequestError](err)
+	final := refused && refusal.Code != moqt.CodeGoingAway || errors.As(err, new(*moqt.ResetError))
+	err = fmt.Errorf("publishing %v: %w", p.cfg.Namespace, cmp.Or(err, moqt.ErrClosed))
+	if final || !p.cfg.Reconnect || p.state >= ending {
+		p.finish(err)
+		return
+	}
+	if p.lost = err; !p.live && !p.cfg.Manual && p.sourceErr == nil {
+		p.state, p.startBy, p.clockZero = waiting, time.Time{}, time.Time{}
+	}
 }
 
 // Start begins playing now, whoever is subscribed.
@@ -244,7 +282,7 @@ func (p *Publisher) play() bool {
 	next := p.ahead.peek()
 	if next == nil {
 		if errors.Is(p.sourceErr, io.EOF) {
-			p.end(nil)
+			p.end(p.lost)
 		} else if p.sourceErr != nil {
 			p.end(p.sourceErr)
 		}
@@ -287,7 +325,7 @@ func (p *Publisher) end(cause error) {
 	delivered := func(err error) {
 		cause = cmp.Or(cause, err)
 		if left--; left == 0 {
-			cause = cmp.Or(cause, p.writeCatalog(p.firstGroup+1, finalCatalog()))
+			cause = cmp.Or(cause, p.writeCatalog(finalCatalog()))
 			// The media has arrived, whatever becomes of this.
 			p.catalog.End(moqt.DoneTrackEnded, "", func(error) { p.finish(cause) })
 		}

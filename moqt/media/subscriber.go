@@ -1,10 +1,12 @@
 package media
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/plait-quic/plait/moqt"
@@ -22,6 +24,8 @@ const (
 	// interleaveWait is how long a frame waits for an earlier one of another
 	// track. Past it the output is less tidy, and no less complete.
 	interleaveWait = 500 * time.Millisecond
+
+	defaultResume = 30 * time.Second
 )
 
 // A SubscriberConfig says what to receive. Its callbacks run on the loop, and may be nil.
@@ -31,8 +35,12 @@ type SubscriberConfig struct {
 	// falls 64 MiB behind, the subscriber ends. If it is an io.WriterAt, an IVF
 	// header at offset 0 is corrected at the end. It may be nil.
 	Output io.Writer
+	// Resume is how long to wait for a broadcast to come back once the relay has
+	// given it up: by default 30 seconds, and not at all if negative.
+	Resume time.Duration
 
-	// OnSubscribed is called when every media track's subscription is accepted.
+	// OnSubscribed is called when every media track's subscription is accepted,
+	// and again whenever the broadcast has resumed.
 	OnSubscribed func(tracks []string)
 	// OnArrival is called when a frame is whole.
 	OnArrival func(Frame)
@@ -40,6 +48,8 @@ type SubscriberConfig struct {
 	OnFrame func(Frame)
 	// OnSkip is called when a frame will never come. The track resumes at its next keyframe.
 	OnSkip func(track string, missing moqt.Location)
+	// OnInterrupted is called when the wait that Resume bounds begins.
+	OnInterrupted func(error)
 	// OnDone is called once, last: with nil when every track has ended, or after Stop.
 	OnDone func(error)
 }
@@ -53,13 +63,21 @@ type Subscriber struct {
 	output  *spool // nil without an Output
 
 	catalog *moqt.Subscription
-	readers []*trackReader
+	// latest is the catalog that the readers follow.
+	latest  moqt.Object
+	readers []*trackReader // nil while there is no broadcast
+	tracks  []container.Track
 	muxer   container.Muxer
 	ordered *mergeQueue
+	splicer
 
 	accepted, running int   // media subscriptions
 	trackErr          error // of the first track that ended badly
-	stopping, done    bool
+	// interruption is why the broadcast is awaited, until giveUpAt.
+	interruption error
+	giveUpAt     time.Time
+	// complete says that the publisher has ended the broadcast for good.
+	complete, stopping, done bool
 }
 
 // Subscribe waits for a namespace to be published and receives it. It is called on the session's loop.
@@ -95,36 +113,78 @@ func (s *Subscriber) Close() error {
 func (s *Subscriber) now() time.Time { return s.session.Loop().Now() }
 
 func (s *Subscriber) requestCatalog() {
+	if s.catalog != nil {
+		s.catalog.Cancel()
+	}
+	var this *moqt.Subscription
 	name := moqt.FullName{Namespace: s.cfg.Namespace, Name: catalogName}
-	s.catalog = s.session.Subscribe(name, moqt.SubscribeOptions{Wait: rendezvous, Join: 1, Priority: 1}, moqt.TrackHandler{
+	this = s.session.Subscribe(name, moqt.SubscribeOptions{Wait: rendezvous, Join: 1, Priority: 1}, moqt.TrackHandler{
 		OnObject: func(o moqt.Object) {
 			// Later objects of a group are changes, which one container cannot follow.
-			if s.done || s.muxer != nil || o.ID != 0 || o.Status != moqt.StatusNormal {
-				return
-			}
-			if err := s.subscribeTracks(o.Payload); err != nil {
-				s.finish(fmt.Errorf("the catalog of %v: %w", s.cfg.Namespace, err))
+			if !s.done && o.ID == 0 && o.Status == moqt.StatusNormal {
+				s.takeCatalog(o)
 			}
 		},
 		OnEnd: func(err error) {
-			s.catalog = nil
-			refusal, refused := errors.AsType[*moqt.RequestError](err)
-			switch {
-			case s.done || s.stopping || s.muxer != nil:
-			case refused && (refusal.Code == moqt.CodeTimeout || refusal.Code == moqt.CodeDoesNotExist):
-				s.timer.Reset(s.now().Add(min(max(refusal.Retry, minRetryPause), maxRetryPause)))
-			default:
-				s.finish(fmt.Errorf("the catalog of %v: %w", s.cfg.Namespace, cmp.Or(err, errors.New("its track ended without one"))))
+			if s.catalog == this {
+				s.catalogEnded(err)
 			}
 		},
 	})
+	s.catalog = this
 }
 
-func (s *Subscriber) subscribeTracks(catalog []byte) error {
-	entries, err := parseCatalog(catalog)
-	if err != nil {
-		return err
+func (s *Subscriber) takeCatalog(o moqt.Object) {
+	if s.readers != nil && (o.Group <= s.latest.Group || bytes.Equal(o.Payload, s.latest.Payload)) {
+		return
 	}
+	entries, err := parseCatalog(o.Payload)
+	s.complete = errors.Is(err, errBroadcastEnded)
+	switch {
+	case s.readers != nil && (err != nil || entries[0].FirstGroup == nil):
+		return // only Plait's publisher is known to mean a gap by a new catalog
+	case s.complete && s.interruption != nil:
+		s.finish(s.interruption)
+		return
+	case err == nil:
+		s.latest, err = o, s.subscribeTracks(entries)
+	}
+	if err != nil {
+		s.finish(fmt.Errorf("the catalog of %v: %w", s.cfg.Namespace, err))
+	}
+}
+
+func (s *Subscriber) catalogEnded(err error) {
+	s.catalog = nil
+	refusal, refused := errors.AsType[*moqt.RequestError](err)
+	switch {
+	case s.done || s.stopping:
+	case s.readers != nil:
+		s.complete = s.complete || err == nil
+	case refused && (refusal.Code == moqt.CodeTimeout || refusal.Code == moqt.CodeDoesNotExist):
+		s.timer.Reset(s.now().Add(min(max(refusal.Retry, minRetryPause), maxRetryPause)))
+	case s.interruption != nil && passing(err):
+		s.timer.Reset(s.now().Add(minRetryPause))
+	case s.interruption != nil && err == nil:
+		s.finish(s.interruption)
+	default:
+		s.finish(fmt.Errorf("the catalog of %v: %w", s.cfg.Namespace, cmp.Or(err, errors.New("its track ended without one"))))
+	}
+}
+
+// passing reports whether a subscription's error may only mean that its publisher is away.
+func passing(err error) bool {
+	if done, ok := errors.AsType[*moqt.DoneError](err); ok {
+		return done.Status == moqt.DoneInternalError || done.Status == moqt.DoneGoingAway
+	}
+	refusal, ok := errors.AsType[*moqt.RequestError](err)
+	return ok && slices.Contains([]moqt.RequestCode{moqt.CodeInternalError, moqt.CodeTimeout, moqt.CodeDoesNotExist}, refusal.Code)
+}
+
+var errOtherTracks = errors.New("the broadcast has come back with other tracks or codecs, which the output cannot hold")
+
+// subscribeTracks starts the readers, in place of those that there are.
+func (s *Subscriber) subscribeTracks(entries []catalogTrack) (err error) {
 	tracks := make([]container.Track, len(entries))
 	names := make([]moqt.FullName, len(entries))
 	for i, entry := range entries {
@@ -135,22 +195,48 @@ func (s *Subscriber) subscribeTracks(catalog []byte) error {
 			}
 		}
 	}
-	if s.muxer, err = container.NewMuxer(tracks); err != nil {
-		s.muxer = nil
+	if s.muxer == nil {
+		err = s.beginOutput(tracks)
+	} else if err = s.dropReaders(); err == nil && !slices.EqualFunc(s.tracks, tracks, container.Track.ContinuesWith) {
+		err = errOtherTracks
+	}
+	if err != nil {
 		return err
 	}
-	s.ordered, s.running = newMergeQueue(tracks), len(tracks)
+	s.splice(len(tracks), entries[0].FirstGroup)
+	s.ordered, s.accepted, s.running, s.trackErr = newMergeQueue(tracks), 0, len(tracks), nil
 	for i, entry := range entries {
 		s.readers = append(s.readers, newTrackReader(s, i, names[i], tracks[i], entry.FirstGroup))
-	}
-	if s.output != nil {
-		return s.output.write(s.muxer.Header())
 	}
 	return nil
 }
 
+func (s *Subscriber) beginOutput(tracks []container.Track) error {
+	muxer, err := container.NewMuxer(tracks)
+	if err != nil {
+		return err
+	}
+	if s.muxer, s.tracks = muxer, tracks; s.output == nil {
+		return nil
+	}
+	return s.output.write(muxer.Header())
+}
+
+// dropReaders unsubscribes, and writes the frames that are in order.
+func (s *Subscriber) dropReaders() (err error) {
+	for _, r := range s.readers {
+		r.cancel()
+	}
+	s.readers = nil
+	for err == nil && s.ordered != nil && s.ordered.peek() != nil {
+		err = s.write()
+	}
+	return err
+}
+
 func (s *Subscriber) trackAccepted() {
 	if s.accepted++; s.accepted == len(s.readers) {
+		s.interruption = nil
 		var names []string
 		for _, r := range s.readers {
 			names = append(names, r.name)
@@ -166,9 +252,28 @@ func (s *Subscriber) trackEnded(r *trackReader, err error) {
 		s.trackErr = cmp.Or(s.trackErr, fmt.Errorf("track %.40q: %w", r.name, err))
 	}
 	if s.running--; s.running == 0 || !r.accepted {
-		s.finish(s.trackErr)
+		s.tracksEnded(r.accepted || s.resumed)
+	} else {
+		s.step()
 	}
-	s.step()
+}
+
+// tracksEnded waits for the broadcast to come back, unless it is over. The pause
+// before asking gives the publisher's last catalog time to say that it is.
+func (s *Subscriber) tracksEnded(began bool) {
+	if !began || s.complete || s.stopping || s.cfg.Resume < 0 || !passing(s.trackErr) {
+		s.finish(s.trackErr)
+		return
+	}
+	if err := s.dropReaders(); err != nil {
+		s.finish(err)
+		return
+	}
+	s.timer.Reset(s.now().Add(minRetryPause))
+	if s.interruption == nil {
+		s.interruption, s.giveUpAt = s.trackErr, s.now().Add(cmp.Or(s.cfg.Resume, defaultResume))
+		notify(s.cfg.OnInterrupted, s.interruption)
+	}
 }
 
 // step does whatever is due.
@@ -177,10 +282,15 @@ func (s *Subscriber) step() {
 	case s.done:
 	case s.stopping:
 		s.finish(nil)
-	case s.muxer != nil:
+	case s.readers != nil:
 		s.advance()
-	case s.catalog == nil:
+	case s.interruption == nil:
 		s.requestCatalog()
+	case s.now().Before(s.giveUpAt):
+		s.requestCatalog()
+		s.timer.Reset(s.giveUpAt)
+	default:
+		s.finish(s.interruption)
 	}
 }
 
@@ -222,6 +332,7 @@ func (s *Subscriber) write() error {
 	if s.output == nil {
 		return nil
 	}
+	f.Ticks = s.place(&s.tracks[f.Track], f)
 	return s.output.write(s.muxer.Append(nil, f.Frame))
 }
 
@@ -234,16 +345,13 @@ func (s *Subscriber) finish(err error) {
 	if s.catalog != nil {
 		s.catalog.Cancel()
 	}
-	for _, r := range s.readers {
-		r.cancel()
+	if errors.Is(err, errOutputStalled) {
+		s.ordered = nil
 	}
+	err = cmp.Or(err, s.dropReaders())
 	var header []byte
 	if s.muxer != nil {
-		var writeErr error
-		for !errors.Is(err, errOutputStalled) && writeErr == nil && s.ordered.peek() != nil {
-			writeErr = s.write()
-		}
-		err, header = cmp.Or(err, writeErr), s.muxer.FinalHeader()
+		header = s.muxer.FinalHeader()
 	}
 	if s.output != nil {
 		s.output.close(header)

@@ -24,6 +24,13 @@ type trackReader struct {
 func newTrackReader(s *Subscriber, index int, name moqt.FullName, info container.Track, firstGroup *uint64) *trackReader {
 	r := &trackReader{owner: s, index: index, name: name.Name, info: info, firstGroup: firstGroup}
 	r.sequencer.emit = func(at moqt.Location, f timedFrame) {
+		fresh, missing := s.admit(index, at)
+		if missing != nil {
+			r.sequencer.skip(*missing)
+		}
+		if !fresh {
+			return
+		}
 		f.arrived = s.now()
 		s.ordered.push(f)
 		notify(s.cfg.OnFrame, r.describe(at, f))

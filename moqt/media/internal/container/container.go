@@ -1,6 +1,7 @@
 package container
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -55,6 +56,19 @@ func (t *Track) Time(ticks int64) time.Duration {
 	return time.Duration(seconds)*time.Second + time.Duration(ticks%scale)*time.Second/time.Duration(scale)
 }
 
+// Ticks is the inverse of Time.
+func (t *Track) Ticks(d time.Duration) int64 {
+	scale := int64(t.Timescale)
+	return int64(d/time.Second)*scale + int64(d%time.Second)*scale/int64(time.Second)
+}
+
+// ContinuesWith reports whether the next track's frames can be decoded under this one's header.
+func (t Track) ContinuesWith(next Track) bool {
+	return t.Packaging == next.Packaging && t.Role == next.Role && t.Codec == next.Codec && t.Timescale == next.Timescale &&
+		t.Width == next.Width && t.Height == next.Height && t.SampleRate == next.SampleRate && t.Channels == next.Channels &&
+		(t.Packaging != CMAF || t.Role != Video || bytes.Equal(sampleDescription(t.Header), sampleDescription(next.Header)))
+}
+
 // A Frame is one sample of a track, packaged as an object's payload.
 type Frame struct {
 	Track int   // index among the stream's tracks
@@ -76,7 +90,7 @@ type Muxer interface {
 	Header() []byte
 	// Unpack checks a received frame, and corrects Ticks where the payload knows better.
 	Unpack(*Frame) error
-	// Append adds a frame that Unpack accepted to dst.
+	// Append adds a frame that Unpack accepted to dst, at its Ticks, which may have been moved.
 	Append(dst []byte, f Frame) []byte
 	// FinalHeader returns a header of the same length that describes the
 	// frames appended, for outputs that can be rewritten, or nil if the first stands.

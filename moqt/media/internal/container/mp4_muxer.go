@@ -1,6 +1,7 @@
 package container
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -51,6 +52,17 @@ func parseInitSegment(b []byte) (*movie, error) {
 	return m, err
 }
 
+// sampleDescription returns what configures the decoder, without the bit rates that follow it.
+func sampleDescription(initSegment []byte) []byte {
+	m, err := parseInitSegment(initSegment)
+	if err != nil {
+		return nil
+	}
+	stsd, _ := m.tracks[0].stbl.find("stsd")
+	description, _, _ := bytes.Cut(stsd.body, []byte("btrt"))
+	return description
+}
+
 func (m *mp4Muxer) Header() []byte      { return m.movie.initSegment(m.movie.tracks...) }
 func (m *mp4Muxer) FinalHeader() []byte { return nil }
 
@@ -68,7 +80,9 @@ func (m *mp4Muxer) Append(dst []byte, f Frame) []byte {
 	start := len(dst)
 	dst = append(dst, f.Data...)
 	chunks, _ := splitChunks(dst[start:]) // Unpack has accepted the same bytes
+	first, _ := decodeTime(chunks[0].traf)
 	for _, c := range chunks {
+		c.move(uint64(f.Ticks) - first)
 		m.sequence++
 		binary.BigEndian.PutUint32(c.sequence, m.sequence)
 		binary.BigEndian.PutUint32(c.trackID, m.movie.tracks[f.Track].header.TrackID)
@@ -80,6 +94,16 @@ func (m *mp4Muxer) Append(dst []byte, f Frame) []byte {
 type chunk struct {
 	traf              boxes
 	sequence, trackID []byte
+}
+
+// move adds to the decode time, in the width that it has (section 8.8.12).
+func (c chunk) move(ticks uint64) {
+	switch tfdt, _ := c.traf.find("tfdt"); {
+	case len(tfdt.body) >= 12 && tfdt.body[0] == 1:
+		binary.BigEndian.PutUint64(tfdt.body[4:], binary.BigEndian.Uint64(tfdt.body[4:])+ticks)
+	case len(tfdt.body) >= 8:
+		binary.BigEndian.PutUint32(tfdt.body[4:], binary.BigEndian.Uint32(tfdt.body[4:])+uint32(ticks))
+	}
 }
 
 // splitChunks returns the one or more chunks of a payload.

@@ -1,0 +1,79 @@
+package media
+
+import (
+	"time"
+
+	"github.com/plait-quic/plait/moqt"
+	"github.com/plait-quic/plait/moqt/media/internal/container"
+)
+
+// spliceGap separates two runs in the output. It is longer than an encoder
+// reorders, so that presentation times ascend as decode times do.
+const spliceGap = time.Second / 2
+
+// A splicer makes one timeline of a broadcast that was interrupted. If the same
+// run of the publisher goes on, its times stand and what comes twice is dropped.
+// A new run's clock starts over, so its times are moved to follow the last.
+type splicer struct {
+	run     *uint64 // the first group, which tells Plait's runs apart
+	seams   []seam
+	resumed bool
+
+	shift  time.Duration // is added to the run's times
+	rebase bool          // the next frame decides the shift
+	end    time.Duration // the latest time written
+}
+
+// A seam is where one track has got to.
+type seam struct {
+	last moqt.Location
+	// open says that there has been no new frame since an interruption.
+	emitted, open bool
+
+	ticks   int64 // of the last frame written
+	written bool
+}
+
+// splice precedes the frames of each set of subscriptions.
+func (s *splicer) splice(tracks int, run *uint64) {
+	same := run != nil && s.run != nil && *run == *s.run
+	if s.run, s.resumed = run, s.seams != nil; !s.resumed {
+		s.seams = make([]seam, tracks)
+		return
+	}
+	for i := range s.seams {
+		t := &s.seams[i]
+		t.open = t.open || t.emitted
+		t.emitted = t.emitted && same
+		s.rebase = s.rebase || t.written && !same
+	}
+}
+
+// admit reports whether a track's next frame in order is new and, if it is the
+// first after a gap, where that began.
+func (s *splicer) admit(track int, at moqt.Location) (fresh bool, missing *moqt.Location) {
+	t := &s.seams[track]
+	if t.emitted && at.Compare(t.last) <= 0 {
+		return false, nil
+	}
+	if t.open && (!t.emitted || at.Group != t.last.Group) {
+		missing = &moqt.Location{Group: t.last.Group, Object: t.last.Object + 1}
+	}
+	t.last, t.emitted, t.open = at, true, false
+	return true, missing
+}
+
+// place returns the decode time to write a frame with.
+func (s *splicer) place(track *container.Track, f timedFrame) int64 {
+	if s.rebase {
+		s.rebase, s.shift = false, s.end+spliceGap-f.time
+	}
+	t := &s.seams[f.Track]
+	ticks := f.Ticks + track.Ticks(s.shift)
+	if s.resumed && t.written { // a track that came late may begin before the splice
+		ticks = max(ticks, t.ticks+1)
+	}
+	t.ticks, t.written = ticks, true
+	s.end = max(s.end, track.Time(ticks))
+	return ticks
+}
