@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/netip"
+	"runtime"
 	"slices"
 
 	"github.com/plait-quic/plait/moqt"
+	"github.com/plait-quic/plait/transport"
 )
 
 // A feed is a track at one publisher. It never changes, so all loops share it.
@@ -24,6 +27,7 @@ func (f *feed) data(index int) []byte { return f.filler[:f.size(index)-dataHeade
 // member of a meeting, who is both.
 type client struct {
 	*shard
+	number int
 	// place is how far, from 0 to 1, the client is through the publishers.
 	place     float64
 	senders   []*sender
@@ -58,7 +62,7 @@ func (c *client) join(done func()) {
 	c.answered = done
 	connected, config := c.ask(), &c.run.config
 	var err error
-	c.session, err = moqt.Connect(c.loop, c.run.addr, config.URL, config.TLS, config.Session, moqt.Handler{
+	c.session, err = moqt.Connect(c.loop, c.run.addr, config.URL, config.TLS, c.sessionConfig(), moqt.Handler{
 		Tracks: c.track,
 		OnReady: func(*moqt.Session) {
 			c.ready = true
@@ -74,6 +78,26 @@ func (c *client) join(done func()) {
 		c.fail(err)
 		connected()
 	}
+}
+
+// sessionConfig gives the client an address of its own where the host has them
+// to spare. A relay can send to clients that share one in a single batch, which
+// it could not do to real ones.
+func (c *client) sessionConfig() *moqt.Config {
+	if !hasSpareAddresses(c.run.addr) {
+		return c.run.config.Session
+	}
+	config := *cmp.Or(c.run.config.Session, new(moqt.Config))
+	connection := *cmp.Or(config.Transport, new(transport.Config))
+	n := 1<<16 + c.number + 1
+	connection.Paths = []transport.PathConfig{{Local: netip.AddrFrom4([4]byte{127, byte(n >> 16), byte(n >> 8), byte(n)})}}
+	config.Transport = &connection
+	return &config
+}
+
+// hasSpareAddresses reports whether all of 127.0.0.0/8 is there to reach the relay from.
+func hasSpareAddresses(relay netip.AddrPort) bool {
+	return runtime.GOOS == "linux" && relay.Addr().Is4() && relay.Addr().IsLoopback()
 }
 
 func (c *client) track(name moqt.FullName) *moqt.Track {

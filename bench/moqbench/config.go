@@ -35,8 +35,8 @@ type Config struct {
 	// same time need different numbers.
 	Instance int
 
-	// Loops is how many event loops, each with a socket, share the clients. The
-	// default is one per processor.
+	// Loops is how many event loops share the clients. The default is
+	// one per processor.
 	Loops int
 	// RelayPID names the relay's process, if it is on this host and that runs
 	// Linux, so that the report has its CPU and memory.
@@ -136,6 +136,7 @@ func Run(ctx context.Context, config Config) (*Report, error) {
 	}
 	stats := endpoint.Stats()
 	report.Generator.Drops = stats.KernelDrops + stats.SendDrops
+	report.Generator.SharedSockets = !hasSpareAddresses(addr)
 	report.Generator.judge(min(loops, processors))
 	return report, nil
 }

@@ -75,6 +75,9 @@ type Generator struct {
 	// Limited says that the figures may show its limit and not the relay's.
 	Limited bool   `json:"limited"`
 	Reason  string `json:"reason,omitempty"`
+	// SharedSockets says that clients had an address and port in common, which
+	// may have saved the relay system calls.
+	SharedSockets bool `json:"shared_sockets"`
 	// CPUPercent is of one core.
 	CPUPercent float64 `json:"cpu_percent"`
 	// Drops are those of its own sockets and queues.

@@ -59,8 +59,8 @@ func (r *run) cast() {
 
 	newClient := func() *client {
 		s := r.shards[dealt%len(r.shards)]
+		s.clients = append(s.clients, &client{shard: s, number: dealt})
 		dealt++
-		s.clients = append(s.clients, &client{shard: s})
 		return s.clients[len(s.clients)-1]
 	}
 	publishers := make([]*client, r.config.publishers())

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"math"
+	"net/netip"
 	"strings"
 	"testing"
 	"time"
@@ -20,6 +21,7 @@ type rig struct {
 	*netsim.Network
 	t         *testing.T
 	link      *netsim.Link
+	loops     []*transport.Loop
 	server    *transport.Endpoint
 	serverTLS *tls.Config
 	config    Config
@@ -36,6 +38,7 @@ func newRig(t *testing.T, profile string, config Config) *rig {
 	t.Helper()
 	r := &rig{Network: netsim.New(1), t: t, config: config}
 	r.link = r.NewLink(netsim.LinkConfig{Rate: 1000 * netsim.Mbit, RTT: rtt})
+	r.loops = r.NewHost(r.link).NewEndpoint(netsim.EndpointConfig{Loops: 2}).Loops()
 	r.server = r.NewHost().NewEndpoint(netsim.EndpointConfig{Ports: []uint16{443}})
 	r.config.URL = moqt.URL{Host: "relay.test", Port: 443}
 	r.config.TLS, r.serverTLS = netsim.TLSConfigs()
@@ -61,8 +64,7 @@ func (r *rig) start() *run {
 	if err := r.config.Check(); err != nil {
 		r.t.Fatal(err)
 	}
-	loops := r.NewHost(r.link).NewEndpoint(netsim.EndpointConfig{Loops: 2}).Loops()
-	return start(loops, r.server.Addrs()[0], r.config, new(meter), func(report *Report, err error) {
+	return start(r.loops, r.server.Addrs()[0], r.config, new(meter), func(report *Report, err error) {
 		if r.ended {
 			r.t.Error("the run ended twice")
 		}
@@ -144,6 +146,21 @@ func TestMembersHearTheOthersOfTheirMeeting(t *testing.T) {
 		t.Errorf("got %+v", report)
 	}
 	wantNear(t, "average latency", audio.AverageLatency, milliseconds(rtt), 2)
+}
+
+func TestClientsOnLoopbackHaveTheirOwnAddresses(t *testing.T) {
+	r, seen := &run{addr: netip.MustParseAddrPort("127.0.0.1:4443")}, map[netip.Addr]bool{}
+	if !hasSpareAddresses(r.addr) {
+		t.Skip("this system has one loopback address")
+	}
+	for number := range maxClients + 1 {
+		c := client{shard: &shard{run: r}, number: number}
+		local := c.sessionConfig().Transport.Paths[0].Local
+		if seen[local] || !local.IsLoopback() {
+			t.Fatalf("client %d has %v", number, local)
+		}
+		seen[local] = true
+	}
 }
 
 func TestLossShowsInDatagramsAndAsDelayInStreams(t *testing.T) {

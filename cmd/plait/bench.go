@@ -56,7 +56,7 @@ PROFILE is an INI file (see docs/relay-benchmark.md) or one of ` + profiles + ".
 	flags.Var(&f.duration, "duration", "send data for this long, instead of the profile's total_transmit_time")
 	flags.Var(&f.startDelay, "start-delay", "send START for this long, instead of the profile's start_delay")
 	flags.IntVar(&f.config.Instance, "instance", 0, "the first publisher's `number`, which replaces {} in the profile")
-	flags.IntVar(&f.config.Loops, "loops", 0, "event loops, each with a socket (default one per processor)")
+	flags.IntVar(&f.config.Loops, "loops", 0, "event loops that share the clients (default one per processor)")
 	flags.IntVar(&f.config.RelayPID, "relay-pid", 0, "also report the CPU and memory of the relay with this `PID` on this host (Linux)")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "log the running metrics every second, not every ten")
 	cmd.MarkFlagsMutuallyExclusive("subscribers", "meetings")

@@ -69,6 +69,9 @@ func printBenchReport(w io.Writer, r *moqbench.Report) error {
 		fmt.Fprintf(&b, "Relay: %.0f%% of a core, %.0f MB\n", r.Relay.CPUPercent, float64(r.Relay.MemoryBytes)/1e6)
 	}
 	fmt.Fprintf(&b, "Load generator: %.0f%% of a core\n", r.Generator.CPUPercent)
+	if r.Generator.SharedSockets {
+		b.WriteString("Clients shared a socket on each loop, which may flatter a relay that batches its sends.\n")
+	}
 	if r.Generator.Limited {
 		fmt.Fprintf(&b, "The load generator was at its limit: %s.\n", r.Generator.Reason)
 	}
