@@ -4,14 +4,32 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/plait-quic/plait/moqt/internal/wire"
 	"github.com/plait-quic/plait/transport"
 )
+
+// A Draft is a version of the protocol, by its number.
+type Draft uint8
+
+// Drafts returns the versions that the package speaks, the preferred one first.
+func Drafts() (drafts []Draft) {
+	for _, d := range wire.Drafts {
+		drafts = append(drafts, Draft(d))
+	}
+	return drafts
+}
+
+// String returns the name under which the draft is negotiated, such as moqt-18.
+func (d Draft) String() string { return wire.Draft(d).ALPN() }
 
 // A Config tunes sessions. Nil and zero values are good defaults.
 type Config struct {
 	// Transport configures the connection. Its KeepAlive defaults to 10 seconds
 	// here, because publishers wait in silence for subscribers.
 	Transport *transport.Config
+	// Drafts are those to offer or accept, by default all of [Drafts]. The server
+	// takes the first of its own that the client offers.
+	Drafts []Draft
 	// Extensions are each called once per session, before its SETUP.
 	Extensions []func(*Session) Extension
 	// Token is an authorization token to send in SETUP.
@@ -50,6 +68,11 @@ const (
 	maxRequests = 10_000
 	// maxEarlyUpdates bounds the updates to a request that is still unanswered.
 	maxEarlyUpdates = 64
+	// maxRanges bounds the ranges of a request's filters, which cost time per object.
+	maxRanges = 64
+	// pollInterval is how often a subscription asks again for a track that does
+	// not exist, in a draft that cannot wait for one.
+	pollInterval = 250 * time.Millisecond
 
 	defaultPriority = 128
 )
@@ -64,6 +87,9 @@ func (c *Config) withDefaults() *Config {
 		t = *full.Transport
 	}
 	full.Transport = &t
+	if len(full.Drafts) == 0 {
+		full.Drafts = Drafts()
+	}
 	full.MaxObjectSize = cmp.Or(full.MaxObjectSize, 16<<20)
 	full.MaxBacklog = cmp.Or(full.MaxBacklog, 8<<20)
 	full.MaxRequests = cmp.Or(full.MaxRequests, 256)

@@ -12,7 +12,7 @@ import (
 
 const implementation = "plait"
 
-// control is the pair of control streams.
+// control is the pair of control streams or, where requests share one, its two halves.
 // https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-session-initialization
 type control struct {
 	transport.NopStreamHandler
@@ -23,6 +23,7 @@ type control struct {
 	timer   alarm          // for the peer's SETUP
 	drain   alarm          // for its leaving after GOAWAY
 
+	written int64 // to out
 	// backlog is at least what control and request streams hold unacknowledged.
 	backlog                 int
 	goingAway, peerGoesAway bool
@@ -30,13 +31,17 @@ type control struct {
 
 // start begins the session once its draft is agreed.
 func (s *Session) start(draft wire.Draft) {
-	if s.draft = draft; draft == nil {
+	if s.draft = draft; draft == 0 {
 		s.Close(SessionNoCommonVersion, "")
 	}
 	if s.closing {
 		return
 	}
-	setup := &wire.Setup{Implementation: implementation, Others: s.extensions.offer(s)}
+	s.requests.sharing.granted = s.grant()
+	setup := &wire.Setup{
+		Implementation: implementation, Others: s.extensions.offer(s), FromClient: s.client,
+		MaxRequestID: s.grant(), MaxRanges: maxRanges, MaxUpdates: maxEarlyUpdates,
+	}
 	if s.client {
 		setup.Path = wire.Some(s.path)
 		setup.Authority = wire.Optional[string]{Value: s.authority, Set: s.authority != ""}
@@ -51,14 +56,22 @@ func (s *Session) start(draft wire.Draft) {
 
 // open reports whether this end's control stream is open, and opens it if it can.
 func (c *control) open() bool {
-	if c.out != nil || c.session.draft == nil {
+	s := c.session
+	if c.out != nil || s.draft == 0 {
 		return c.out != nil
 	}
-	stream, err := c.session.link.openStream(false, c)
-	if err != nil {
+	stream, shared := c.in, s.draft.SharesStream()
+	if s.client || !shared {
+		var err error
+		if stream, err = s.link.openStream(shared, c); err != nil {
+			return false
+		}
+	} else if !s.ready { // the server answers on the client's stream
 		return false
 	}
-	c.out = stream
+	if c.out = stream; shared {
+		c.in = stream
+	}
 	stream.SetClass(scheduler.Control)
 	for _, m := range c.unsent {
 		c.send(m)
@@ -67,24 +80,29 @@ func (c *control) open() bool {
 	return true
 }
 
+// awaitsStream reports whether a bidirectional stream may be the control stream.
+func (c *control) awaitsStream() bool {
+	return c.in == nil && !c.session.client && c.session.draft.SharesStream()
+}
+
 func (c *control) send(m wire.Message) {
 	if c.out == nil {
 		c.unsent = append(c.unsent, m)
+	} else if b, err := c.session.draft.AppendMessage(nil, m); err != nil {
+		c.session.Close(SessionInternalError, err.Error())
 	} else {
-		c.write(c.out, m)
+		c.write(c.out, b)
 	}
 }
 
-// write sends a message on the control stream or on a request's.
-func (c *control) write(stream *transport.EventStream, m wire.Message) {
+// write sends a framed message on the control stream or on a request's.
+func (c *control) write(stream *transport.EventStream, b []byte) {
 	s := c.session
 	if s.closing {
 		return
 	}
-	b, err := s.draft.AppendMessage(nil, m)
-	if err != nil {
-		s.Close(SessionInternalError, err.Error())
-		return
+	if stream == c.out {
+		c.written += int64(len(b))
 	}
 	_, _ = stream.Write(b) // the stream's handler hears of a refusal
 	if c.backlog += len(b); c.backlog <= maxControlBacklog {
@@ -136,7 +154,12 @@ func (c *control) OnWritable(stream *transport.EventStream) {
 	}
 }
 
+func (c *control) OnDrained(*transport.EventStream) { c.session.settleShared() }
+
 func (c *control) receive(m wire.Message) error {
+	if _, isSetup := m.(*wire.Setup); !isSetup && !c.session.ready {
+		return wire.Violation("the control stream does not begin with SETUP")
+	}
 	switch m := m.(type) {
 	case *wire.Setup:
 		return c.receiveSetup(m)
@@ -145,7 +168,7 @@ func (c *control) receive(m wire.Message) error {
 	case *wire.Extension:
 		return c.session.extensions.receive(m)
 	}
-	return wire.Violation("an unexpected message on the control stream")
+	return c.session.receiveShared(m)
 }
 
 // https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-setup
@@ -154,6 +177,8 @@ func (c *control) receiveSetup(m *wire.Setup) error {
 	switch {
 	case s.ready:
 		return wire.Violation("a second SETUP")
+	case s.client && m.FromClient:
+		return wire.Violation("a server sent CLIENT_SETUP")
 	case s.client && m.Path.Set:
 		return &SessionError{Code: SessionInvalidPath, Reason: "a server sent PATH"}
 	case s.client && m.Authority.Set:
@@ -173,7 +198,8 @@ func (c *control) receiveSetup(m *wire.Setup) error {
 	if !s.client {
 		s.path = m.Path.Value
 	}
-	s.ready = true
+	s.ready, s.requests.sharing.credit = true, m.MaxRequestID
+	s.peer.maxRanges, s.peer.maxUpdates = m.MaxRanges, m.MaxUpdates
 	c.timer.stop()
 	s.extensions.negotiate(m.Others)
 	s.openStreams()

@@ -26,6 +26,7 @@ const (
 	SessionInvalidRequestID   SessionCode = 0x4
 	SessionDuplicateAlias     SessionCode = 0x5
 	SessionKeyValueFormatting SessionCode = 0x6
+	SessionTooManyRequests    SessionCode = 0x7
 	SessionInvalidPath        SessionCode = 0x8
 	SessionMalformedPath      SessionCode = 0x9
 	SessionGoAwayTimeout      SessionCode = 0x10
@@ -35,6 +36,7 @@ const (
 	SessionUnknownTokenAlias  SessionCode = 0x17
 	SessionInvalidAuthority   SessionCode = 0x19
 	SessionMalformedAuthority SessionCode = 0x1a
+	SessionTooManyUpdates     SessionCode = 0x1b
 )
 
 // A RequestCode says why a request was refused.
@@ -61,6 +63,7 @@ const (
 	CodeInvalidJoin           RequestCode = 0x32
 	CodeUnsupportedExtension  RequestCode = 0x33
 	CodeRedirect              RequestCode = 0x34
+	CodeInvalidFilter         RequestCode = 0x36
 )
 
 // A DoneStatus says why a subscription ended.
@@ -108,6 +111,7 @@ var (
 		0x12: "DATA_STREAM_TIMEOUT", 0x13: "AUTH_TOKEN_CACHE_OVERFLOW", 0x14: "DUPLICATE_AUTH_TOKEN_ALIAS",
 		0x15: "VERSION_NEGOTIATION_FAILED", 0x16: "MALFORMED_AUTH_TOKEN", 0x17: "UNKNOWN_AUTH_TOKEN_ALIAS",
 		0x18: "EXPIRED_AUTH_TOKEN", 0x19: "INVALID_AUTHORITY", 0x1a: "MALFORMED_AUTHORITY",
+		0x7: "TOO_MANY_REQUESTS", 0x1b: "TOO_MANY_REQUEST_UPDATES",
 	}
 	requestNames = map[RequestCode]string{
 		0x0: "INTERNAL_ERROR", 0x1: "UNAUTHORIZED", 0x2: "TIMEOUT", 0x3: "NOT_SUPPORTED",
@@ -115,6 +119,7 @@ var (
 		0x10: "DOES_NOT_EXIST", 0x11: "INVALID_RANGE", 0x12: "MALFORMED_TRACK", 0x19: "DUPLICATE_SUBSCRIPTION",
 		0x20: "UNINTERESTED", 0x30: "PREFIX_OVERLAP", 0x31: "NAMESPACE_TOO_LARGE",
 		0x32: "INVALID_JOINING_REQUEST_ID", 0x33: "UNSUPPORTED_EXTENSION", 0x34: "REDIRECT",
+		0x35: "CONFLICTING_FILTERS", 0x36: "INVALID_FILTER",
 	}
 	doneNames = map[DoneStatus]string{
 		0x0: "INTERNAL_ERROR", 0x1: "UNAUTHORIZED", 0x2: "TRACK_ENDED", 0x3: "SUBSCRIPTION_ENDED",

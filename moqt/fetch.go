@@ -11,6 +11,7 @@ type FetchOptions struct {
 	// Start and End are both included. End may be a [WholeGroup].
 	Start, End Location
 	Order      GroupOrder
+	Select     Selection
 	// Priority ranks the fetch among the session's subscriptions. Lower goes
 	// first, and zero means the default, 128.
 	Priority uint8
@@ -21,7 +22,7 @@ type FetchOptions struct {
 }
 
 func (o *FetchOptions) message(name FullName) *wire.Fetch {
-	params := wire.Params{Priority: nonzero(o.Priority), Order: nonzero(uint8(o.Order))}
+	params := wire.Params{Priority: nonzero(o.Priority), Order: nonzero(uint8(o.Order)), Ranges: o.Select.filters()}
 	if params.Fill = nonzero(o.FillTimeout); o.CachedOnly {
 		params.Fill = wire.Some[time.Duration](0)
 	}
@@ -57,7 +58,8 @@ type FetchHandler struct {
 	// OnAccept may come after the first objects.
 	OnAccept func(FetchInfo)
 	// OnObject receives the objects group by group, and in order within each.
-	// Those that it skips do not exist, unless [StatusUnknown] follows them.
+	// Those that it skips do not exist, unless [StatusUnknown] follows them or
+	// there is a Select.
 	OnObject func(Object)
 	// Piecewise has OnObject receive each piece as it arrives.
 	Piecewise bool
@@ -133,7 +135,11 @@ func (f *Fetch) begin(_ *inStream, header *wire.Object) (Object, bool) {
 	return f.checkObject(header)
 }
 
-func (f *Fetch) deliver(_ *inStream, o Object) { call(f.handler.OnObject, o) }
+func (f *Fetch) deliver(_ *inStream, o Object) {
+	if o.Status != StatusNormal || f.passes(nil, &o) {
+		call(f.handler.OnObject, o)
+	}
+}
 
 func (f *Fetch) streamEnded(_ *inStream, err error) {
 	if err != nil {

@@ -56,14 +56,18 @@ func (f *FetchRequest) offer() {
 // https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-joining-fetches
 func (s *Session) resolveJoins() {
 	for _, f := range roles(s, func(f *FetchRequest) bool { return f.joins != nil }) {
-		m := f.joins
-		switch found := roles(s, func(p *Publication) bool { return p.id == m.Joins }); {
+		m, joinsAny := f.joins, s.draft.JoinsAnySubscription()
+		switch found := roles(s, func(p *Publication) bool { return p.is(m.Joins) }); {
 		case f.ended:
 		case found == nil && m.Joins%2 == s.peerParity() && !s.requests.peerIDs.has(m.Joins/2):
 		case found == nil:
 			f.refuse(CodeInvalidJoin, "")
 		case found[0].track == nil:
-		case !found[0].forward || !found[0].joining.Set:
+		case !joinsAny && found[0].local:
+			f.refuse(CodeInvalidJoin, "")
+		case !joinsAny && found[0].asked.Filter.Value.Kind != wire.AfterLargest:
+			s.fail(wire.Violation("a fetch joins a subscription with another filter than Largest Object"))
+		case joinsAny && !found[0].forward || !found[0].joining.Set:
 			f.refuse(CodeInvalidRange, "the subscription is paused, or nothing preceded it")
 		default:
 			end := Location(found[0].joining.Value)
@@ -81,13 +85,12 @@ func (s *Session) resolveJoins() {
 // Name returns the track's name.
 func (f *FetchRequest) Name() FullName { return f.name }
 
-// Options returns what is asked for.
+// Options returns what is asked for, except a Select, which Write applies.
 func (f *FetchRequest) Options() FetchOptions { return f.options }
 
 // Accept accepts the request.
 func (f *FetchRequest) Accept(info FetchInfo) {
-	if f.pending() {
-		f.accept(&wire.FetchOK{EndOfTrack: info.EndOfTrack, End: wire.Location(info.End), Properties: info.Properties})
+	if f.accept(&wire.FetchOK{EndOfTrack: info.EndOfTrack, End: wire.Location(info.End), Properties: info.Properties}) {
 		f.data = f.add(wire.Stream{Kind: wire.FetchStream, Request: f.id, Descending: f.descending, Priority: defaultPriority})
 	}
 }
@@ -127,7 +130,7 @@ func (f *FetchRequest) Write(o Object) error {
 
 func (f *FetchRequest) write(o *Object) {
 	f.written, f.started = o.end(), true
-	if f.data != nil {
+	if f.data != nil && (o.Status != StatusNormal || f.canNumber(o) && f.passes(nil, o)) {
 		f.data.write(o)
 	}
 }
@@ -175,11 +178,12 @@ func (f *FetchRequest) fallBehind() {
 	f.abort(ResetTooFarBehind, &DoneError{Status: DoneTooFarBehind})
 }
 
-func (f *FetchRequest) updated(params *wire.Params) error {
+func (*FetchRequest) updateScope() wire.Scope { return wire.ScopeUpdateFetch }
+
+func (f *FetchRequest) updated(params *wire.Params) {
 	f.priority = params.Priority.Or(f.priority)
 	f.reorder()
 	f.acknowledge(wire.Params{})
-	return params.Check(wire.ScopeUpdateFetch)
 }
 
 func (f *FetchRequest) cleanUp(error) { f.retire(ResetCanceled) }

@@ -13,7 +13,7 @@ import (
 // inbound leads the peer's streams and datagrams to the requests that they answer.
 type inbound struct {
 	session *Session
-	aliases map[uint64]*Subscription
+	aliases map[uint64]*alias
 	// retired are the aliases of the latest subscriptions to end, whose
 	// stragglers are not worth holding.
 	retired []uint64
@@ -51,19 +51,22 @@ func (in *inbound) route(r *inStream) {
 		r.done = true
 		s.control.adopt(r.stream, r.framer)
 	case wire.FetchStream:
-		if f := roles(s, func(f *Fetch) bool { return f.id == r.header.Request }); f == nil {
+		if f := roles(s, func(f *Fetch) bool { return f.is(r.header.Request) }); f == nil {
 			r.stop(ResetCanceled)
 		} else {
 			f[0].attach(r)
 		}
 	case wire.SubgroupStream:
-		if sub := in.aliases[r.header.Alias]; sub != nil {
-			sub.attach(r)
-		} else if in.worthHolding(r.header.Alias) {
+		switch a := in.aliases[r.header.Alias]; {
+		case a != nil && len(a.subscriptions) == 1:
+			a.subscriptions[0].attach(r)
+		case a != nil:
+			r.to = a
+		case in.worthHolding(r.header.Alias):
 			r.heldSince = s.loop.Now()
 			in.heldStreams = append(in.heldStreams, r)
 			in.arm()
-		} else {
+		default:
 			r.stop(ResetCanceled)
 		}
 	default:
@@ -94,23 +97,9 @@ func (in *inbound) expire() {
 	in.arm()
 }
 
-// checkAlias returns an error if the alias is taken.
-// https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-track-alias
-func (in *inbound) checkAlias(alias uint64) error {
-	// After PUBLISH_DONE the publisher is free to use it again.
-	if roles(in.session, func(s *Subscription) bool { return s.hasAlias && s.alias == alias && s.done == nil }) != nil {
-		return &SessionError{Code: SessionDuplicateAlias}
-	}
-	return nil
-}
-
 // bind starts a subscription's deliveries, with what was held for it.
 func (in *inbound) bind(sub *Subscription) {
-	if in.aliases == nil {
-		in.aliases = map[uint64]*Subscription{}
-	}
-	in.aliases[sub.alias] = sub
-	in.retired = without(in.retired, sub.alias)
+	in.addAlias(sub)
 	streams, datagrams := in.heldStreams, in.heldDatagrams
 	in.heldStreams, in.heldDatagrams = nil, nil
 	for _, d := range datagrams {
@@ -130,13 +119,6 @@ func (in *inbound) bind(sub *Subscription) {
 	}
 }
 
-func (in *inbound) unbind(sub *Subscription) {
-	if bound := in.aliases[sub.alias]; bound == sub || bound == nil {
-		delete(in.aliases, sub.alias)
-		in.retired = append(in.retired[max(0, len(in.retired)+1-maxRetiredAliases):], sub.alias)
-	}
-}
-
 func (s *Session) receiveDatagram(p []byte) {
 	if s.closing {
 		return
@@ -145,14 +127,13 @@ func (s *Session) receiveDatagram(p []byte) {
 	p = bytes.Clone(p)
 	header := &s.out.header
 	alias, err := s.draft.ParseDatagram(p, header)
-	switch sub := in.aliases[alias]; {
+	switch a := in.aliases[alias]; {
 	case errors.Is(err, wire.ErrPadding):
 	case err != nil:
 		s.fail(err)
-	case sub != nil:
-		if o, ok := sub.admit(header); ok {
-			o.Payload, sub.datagrams = p[len(p)-o.Size:], true
-			sub.deliverWhole(o)
+	case a != nil:
+		if sub := a.owner(header); sub != nil {
+			sub.receiveDatagram(header, p)
 		}
 	case len(in.heldDatagrams) < maxHeldDatagrams && in.worthHolding(alias):
 		in.heldDatagrams = append(in.heldDatagrams, heldDatagram{alias, p, s.loop.Now()})

@@ -173,7 +173,7 @@ func (r *inStream) stop(code ResetCode) {
 	if !r.done {
 		r.done = true
 		r.dropObject()
-		r.stream.StopSending(r.session.link.encodeReset(code))
+		r.stream.StopSending(r.session.encodeReset(code))
 	}
 }
 

@@ -3,7 +3,9 @@ package moqt
 import (
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net/netip"
+	"slices"
 
 	"github.com/plait-quic/plait/moqt/internal/wire"
 	"github.com/plait-quic/plait/scheduler"
@@ -26,18 +28,21 @@ type link interface {
 // the loop. Requests may be made at once. If the server cannot be reached,
 // h.OnClose says why.
 func Connect(loop *transport.Loop, addr netip.AddrPort, u URL, tlsConfig *tls.Config, config *Config, h Handler) (*Session, error) {
-	tlsConfig = withALPN(tlsConfig)
+	config = config.withDefaults()
+	tlsConfig, err := config.withALPN(tlsConfig)
+	if err != nil {
+		return nil, err
+	}
 	if tlsConfig.ServerName == "" {
 		tlsConfig.ServerName = u.Host
 	}
 	l := &quicLink{}
-	s := newSession(l, loop, config.withDefaults())
+	s := newSession(l, loop, config)
 	s.client, s.handler, s.path = true, h, u.Path
 	if u.Host != "" {
 		s.authority = u.authority()
 	}
 	l.session = s
-	var err error
 	if l.c, err = loop.Dial(addr, tlsConfig, s.config.Transport, l); err != nil {
 		return nil, err
 	}
@@ -48,7 +53,11 @@ func Connect(loop *transport.Loop, addr netip.AddrPort, u URL, tlsConfig *tls.Co
 // its own loop, before the SETUPs are exchanged.
 func Serve(endpoint *transport.Endpoint, tlsConfig *tls.Config, config *Config, accept func(*Session) Handler) error {
 	config = config.withDefaults()
-	return endpoint.Serve(withALPN(tlsConfig), config.Transport, func(c *transport.EventConn) transport.Handler {
+	tlsConfig, err := config.withALPN(tlsConfig)
+	if err != nil {
+		return err
+	}
+	return endpoint.Serve(tlsConfig, config.Transport, func(c *transport.EventConn) transport.Handler {
 		l := &quicLink{c: c}
 		l.session = newSession(l, c.Loop(), config)
 		l.session.handler = accept(l.session)
@@ -56,12 +65,18 @@ func Serve(endpoint *transport.Endpoint, tlsConfig *tls.Config, config *Config, 
 	})
 }
 
-func withALPN(config *tls.Config) *tls.Config {
+func (c *Config) withALPN(config *tls.Config) (*tls.Config, error) {
 	if config = config.Clone(); config == nil {
 		config = &tls.Config{MinVersion: tls.VersionTLS13}
 	}
-	config.NextProtos = wire.ALPNs()
-	return config
+	config.NextProtos = nil
+	for _, d := range c.Drafts {
+		if !slices.Contains(Drafts(), d) {
+			return nil, fmt.Errorf("moqt: draft %d is not among %d", d, Drafts())
+		}
+		config.NextProtos = append(config.NextProtos, d.String())
+	}
+	return config, nil
 }
 
 // A quicLink gives a session a connection of its own.

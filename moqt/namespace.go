@@ -27,25 +27,22 @@ func (a *Announcement) Namespace() Namespace { return a.name.Namespace }
 
 // Accept accepts the peer's announcement.
 func (a *Announcement) Accept() {
-	if a.pending() {
-		a.accept(&wire.RequestOK{})
-	}
+	a.accept(&wire.RequestOK{})
 }
 
 func (a *Announcement) accepted(m wire.Message) error {
-	return acceptedPlainly(m, a.onAccept)
+	return a.acceptedPlainly(m, a.onAccept)
 }
 
-func (a *Announcement) updated(params *wire.Params) error {
+func (a *Announcement) updateScope() wire.Scope {
 	if a.local {
-		return errUnexpected
+		return 0
 	}
-	a.acknowledge(wire.Params{})
-	return params.Check(wire.ScopeUpdate)
+	return wire.ScopeUpdate
 }
 
-func acceptedPlainly(m wire.Message, onAccept func()) error {
-	err := checkOK(m, wire.ScopeNone)
+func (r *request) acceptedPlainly(m wire.Message, onAccept func()) error {
+	err := r.session.draft.CheckOK(m, wire.NamespaceOK)
 	if err == nil && onAccept != nil {
 		onAccept()
 	}
@@ -93,7 +90,7 @@ func (s *Session) SubscribeTracks(prefix Namespace, h NamespaceHandler) *PrefixS
 }
 
 func (p *PrefixSubscription) accepted(m wire.Message) error {
-	return acceptedPlainly(m, p.handler.OnAccept)
+	return p.acceptedPlainly(m, p.handler.OnAccept)
 }
 
 func (p *PrefixSubscription) received(m wire.Message) error {
@@ -139,103 +136,6 @@ func (p *PrefixSubscription) changed(m *wire.Namespace) error {
 }
 
 func (p *PrefixSubscription) peerFinished() {
-	p.end(nil)
-	p.finish()
-}
-
-// A PrefixRequest is the peer's SUBSCRIBE_NAMESPACE or SUBSCRIBE_TRACKS.
-type PrefixRequest struct {
-	*request
-	tracks, paused bool
-	onPrefix       func()
-}
-
-func (s *Session) receivePrefix(p *PrefixRequest, handle func(*PrefixRequest)) {
-	if p.overlaps(p.name.Namespace) {
-		p.refuse(CodePrefixOverlap, "")
-		return
-	}
-	offer(p.request, p, handle)
-}
-
-func (p *PrefixRequest) overlaps(prefix Namespace) bool {
-	return roles(p.session, func(other *PrefixRequest) bool {
-		return other != p && other.tracks == p.tracks && (prefix.HasPrefix(other.Prefix()) || other.Prefix().HasPrefix(prefix))
-	}) != nil
-}
-
-// Prefix returns what the peer asks about.
-func (p *PrefixRequest) Prefix() Namespace { return p.name.Namespace }
-
-// Accept accepts the request. If the peer changes the prefix, onPrefix is called
-// to tell it of what the new one covers. With a nil func a change ends the request.
-func (p *PrefixRequest) Accept(onPrefix func()) {
-	if p.pending() {
-		p.onPrefix = onPrefix
-		p.accept(&wire.RequestOK{})
-	}
-}
-
-func (p *PrefixRequest) covers(ns Namespace) bool {
-	return p.answered && !p.ended && ns.HasPrefix(p.Prefix())
-}
-
-// Announce tells a SUBSCRIBE_NAMESPACE that a namespace came or went, if the
-// prefix covers it.
-func (p *PrefixRequest) Announce(ns Namespace, active bool) {
-	if p.tracks || !p.covers(ns) {
-		return
-	}
-	// Others' namespaces must not cost a slow peer its session.
-	if p.stream != nil && p.stream.Buffered() > maxControlBacklog/2 {
-		p.abort(ResetExcessiveLoad, &RequestError{Code: CodeNamespaceTooLarge})
-		return
-	}
-	p.send(&wire.Namespace{Suffix: ns[len(p.Prefix()):], Done: !active})
-}
-
-// Publish offers a track to a SUBSCRIBE_TRACKS, as [Session.Publish] does. It
-// returns nil if the prefix does not cover the track, if the peer has subscribed
-// to it already, or if there is no stream to offer it on, which the peer is told.
-func (p *PrefixRequest) Publish(t *Track) *Publication {
-	if !p.tracks || !p.covers(t.name.Namespace) || p.session.publication(t.name) != nil {
-		return nil
-	}
-	pub := p.session.publish(t, RequestHandler{}, !p.paused)
-	if pub.stream == nil {
-		pub.Cancel()
-		p.send(&wire.PublishBlocked{Suffix: t.name.Namespace[len(p.Prefix()):], Name: t.name.Name})
-		return nil
-	}
-	return pub
-}
-
-// https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-updating-namespace-subscrip
-func (p *PrefixRequest) updated(params *wire.Params) error {
-	if err := params.Check(wire.ScopeUpdatePrefix); err != nil {
-		return err
-	}
-	if !params.Prefix.Set || slices.Equal(params.Prefix.Value, p.Prefix()) {
-		p.acknowledge(wire.Params{})
-		return nil
-	}
-	refusal := &RequestError{Code: CodeNotSupported, Reason: "the prefix cannot change"}
-	if p.overlaps(params.Prefix.Value) {
-		refusal = &RequestError{Code: CodePrefixOverlap}
-	} else if p.onPrefix != nil {
-		p.name.Namespace = params.Prefix.Value
-		p.acknowledge(wire.Params{})
-		p.onPrefix()
-		return nil
-	}
-	p.sendError(refusal)
-	p.end(refusal)
-	p.finish()
-	return nil
-}
-
-// Unlike other requests, this one is canceled by a FIN.
-func (p *PrefixRequest) peerFinished() {
 	p.end(nil)
 	p.finish()
 }

@@ -55,12 +55,14 @@ func (f Filter) bounds(info *TrackInfo) (start Location, endGroup uint64) {
 
 // SubscribeOptions say how a subscriber wants a track.
 type SubscribeOptions struct {
-	// Wait is how long a relay may hold the request until the track has a publisher.
+	// Wait is how long a relay may hold the request until the track has a
+	// publisher. In draft 16 the session asks again for so long instead.
 	Wait time.Duration
 	// Join also fetches the past: 1 is the current group from its start, 2 adds
 	// the group before, and so on. It takes the place of Filter.
 	Join   int
 	Filter Filter
+	Select Selection
 	// Priority ranks the subscription among the session's. Lower goes first,
 	// and zero means the default, 128.
 	Priority uint8
@@ -86,6 +88,7 @@ func (o *SubscribeOptions) params() wire.Params {
 		Filter: nonzero(o.Filter.f), Priority: nonzero(o.Priority), Order: nonzero(uint8(o.Order)),
 		Forward:       wire.Optional[bool]{Value: !o.Paused, Set: o.Paused},
 		ObjectTimeout: nonzero(o.ObjectTimeout), SubgroupTimeout: nonzero(o.SubgroupTimeout),
+		Ranges: o.Select.filters(),
 	}
 	if o.Join > 0 {
 		p.Filter = wire.Some(AfterLargest().f)
@@ -94,11 +97,17 @@ func (o *SubscribeOptions) params() wire.Params {
 }
 
 // update returns the parameters that turn earlier options into these.
-func (o *SubscribeOptions) update() wire.Params {
-	return wire.Params{
+func (o *SubscribeOptions) update(earlier *SubscribeOptions) wire.Params {
+	p := wire.Params{
 		Filter: nonzero(o.Filter.f), Priority: wire.Some(cmp.Or(o.Priority, defaultPriority)), Forward: wire.Some(!o.Paused),
-		ObjectTimeout: wire.Some(o.ObjectTimeout), SubgroupTimeout: wire.Some(o.SubgroupTimeout),
 	}
+	if o.ObjectTimeout != earlier.ObjectTimeout || o.SubgroupTimeout != earlier.SubgroupTimeout {
+		p.ObjectTimeout, p.SubgroupTimeout = wire.Some(o.ObjectTimeout), wire.Some(o.SubgroupTimeout)
+	}
+	if o.Select != earlier.Select {
+		p.Ranges = replacement(earlier.Select.filters(), o.Select.filters())
+	}
+	return p
 }
 
 // duration returns a property that counts milliseconds, or zero.

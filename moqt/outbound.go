@@ -10,10 +10,12 @@ import (
 
 // outbound shares a session's stream credit and backlog among its senders.
 type outbound struct {
-	session *Session
-	senders []*sender
-	issued  uint64       // their numbers
-	waiting []*outStream // for credit
+	session   *Session
+	senders   []*sender
+	issued    uint64       // their numbers
+	waiting   []*outStream // for credit
+	takeTurns bool
+	datagrams int64 // that the transport has taken
 	// backlog is at least what the senders hold. Writes raise it, and only when
 	// it passes the limit is it worked out anew, so a write costs one addition.
 	backlog int
@@ -21,6 +23,16 @@ type outbound struct {
 	// Room for the header being encoded or decoded, which would otherwise be allocated.
 	scratch []byte
 	header  wire.Object
+}
+
+// TakeTurns has the session ignore publishers' priorities when it chooses what to
+// send. That suits a link that carries the tracks of publishers who are strangers,
+// where one could starve the rest. The peer still learns the priorities.
+func (s *Session) TakeTurns() {
+	s.out.takeTurns = true
+	for _, sender := range s.out.senders {
+		sender.reorder()
+	}
 }
 
 // A sender is what a publication and the answer to a fetch share: a request of
@@ -37,10 +49,13 @@ type sender struct {
 	// head is the group that comes first in group order, among the streams.
 	head uint64
 
-	objectTimeout, subgroupTimeout time.Duration
-	expiry                         alarm
-	expiresAt                      time.Time
+	timeouts
+	expiry    alarm
+	expiresAt time.Time
 }
+
+// timeouts are the delivery timeouts, where zero is never.
+type timeouts struct{ objectTimeout, subgroupTimeout time.Duration }
 
 type streamOwner interface {
 	// streamChanged says that a stream has room again, is acknowledged, was
@@ -55,6 +70,11 @@ func (s *sender) init(r *request, owner streamOwner, params *wire.Params) {
 	out.issued++
 	out.senders = append(out.senders, s)
 	*s = sender{request: r, owner: owner, number: out.issued, priority: params.Priority.Or(defaultPriority)}
+}
+
+// canNumber reports whether the draft's integers reach the object.
+func (s *sender) canNumber(o *Object) bool {
+	return max(o.Group, o.Subgroup, o.ID) <= s.session.draft.MaxInt()
 }
 
 // retire resets what is left of the streams.
@@ -83,12 +103,15 @@ func (s *sender) order(h *wire.Stream) scheduler.Order {
 }
 
 func (s *sender) orderOf(publisherPriority uint8, minor uint64) scheduler.Order {
+	if s.session.out.takeTurns {
+		publisherPriority = defaultPriority
+	}
 	return scheduler.Order{Major: uint64(s.priority)<<8 | uint64(publisherPriority), Minor: minor, Track: s.number}
 }
 
 func (s *sender) reorder() {
 	for _, o := range s.streams {
-		if o.stream != nil {
+		if o.stream != nil && !o.dead {
 			o.stream.SetOrder(s.order(&o.header))
 		}
 	}

@@ -1,9 +1,11 @@
 package moqt
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/plait-quic/plait/moqt/internal/wire"
+	"github.com/plait-quic/plait/scheduler"
 	"github.com/plait-quic/plait/transport"
 )
 
@@ -24,6 +26,7 @@ type outStream struct {
 	written, headerSize, whole int64
 	writes, largest            int
 
+	own *timeouts // if they are not the sender's
 	// unsent has the objects that may yet time out, and closesBy is when all does.
 	unsent   []objectDeadline
 	closesBy time.Time
@@ -41,6 +44,8 @@ type objectDeadline struct {
 	offset int64
 	at     time.Time
 }
+
+func (o *outStream) timeouts() *timeouts { return cmp.Or(o.own, &o.from.timeouts) }
 
 // open reports whether the stream has got its credit.
 func (o *outStream) open() bool {
@@ -75,8 +80,8 @@ func (o *outStream) write(piece *Object) {
 	}
 	from := o.from
 	var deadline time.Time
-	if from.objectTimeout > 0 && piece.Offset == 0 {
-		deadline = from.session.loop.Now().Add(from.objectTimeout)
+	if timeout := o.timeouts().objectTimeout; timeout > 0 && piece.Offset == 0 {
+		deadline = from.session.loop.Now().Add(timeout)
 		from.expireBy(deadline)
 	}
 	size := len(piece.Payload) + len(piece.Properties)
@@ -145,7 +150,7 @@ func (o *outStream) close() {
 		return
 	}
 	o.closed = true
-	if timeout := o.from.subgroupTimeout; timeout > 0 {
+	if timeout := o.timeouts().subgroupTimeout; timeout > 0 {
 		o.closesBy = o.from.session.loop.Now().Add(timeout)
 		o.from.expireBy(o.closesBy)
 	}
@@ -155,11 +160,15 @@ func (o *outStream) close() {
 }
 
 func (o *outStream) finish() {
-	if o.written == 0 { // a fetch may have no objects
+	o.writeHeader() // a fetch may have no objects
+	o.stream.CloseWrite()
+}
+
+func (o *outStream) writeHeader() {
+	if o.written == 0 {
 		n, _ := o.stream.Write(o.appendHeader(nil))
 		o.written = int64(n)
 	}
-	o.stream.CloseWrite()
 }
 
 // reset cuts the stream short. The first keep bytes still arrive, if the peer
@@ -172,9 +181,7 @@ func (o *outStream) reset(code ResetCode, keep int64) {
 	o.closed, o.dead = true, true
 	s := o.from.session
 	if o.stream != nil {
-		if o.stream.ResetAt(s.link.encodeReset(code), keep) != nil {
-			o.stream.Reset(s.link.encodeReset(code))
-		}
+		o.cut(code, keep)
 		return
 	}
 	o.queue = nil
@@ -185,9 +192,25 @@ func (o *outStream) reset(code ResetCode, keep int64) {
 // detach resets the stream of a sender that is gone.
 func (o *outStream) detach(code ResetCode) {
 	o.closed, o.dead, o.queue = true, true, nil
-	if o.stream != nil {
-		o.stream.SetHandler(transport.NopStreamHandler{})
-		o.stream.Reset(o.from.session.link.encodeReset(code))
+	if o.stream == nil {
+		return
+	}
+	o.stream.SetHandler(transport.NopStreamHandler{})
+	if s := o.from.session; s.draft.SharesStream() && code != ResetTooFarBehind {
+		// No request's stream is reset along with it, so the header must say whose it is.
+		o.writeHeader()
+		o.cut(code, o.headerSize)
+	} else {
+		o.stream.Reset(s.encodeReset(code))
+	}
+}
+
+func (o *outStream) cut(code ResetCode, keep int64) {
+	if encoded := o.from.session.encodeReset(code); o.stream.ResetAt(encoded, keep) != nil {
+		o.stream.Reset(encoded)
+	} else if keep <= o.headerSize {
+		// At the rank that starved the stream, its header would never leave either.
+		o.stream.SetOrder(scheduler.Order{})
 	}
 }
 

@@ -62,7 +62,7 @@ func unhex(s string) []byte {
 
 func encode(messages ...wire.Message) (b []byte) {
 	for _, m := range messages {
-		b, _ = wire.Draft18{}.AppendMessage(b, m)
+		b, _ = wire.Draft18.AppendMessage(b, m)
 	}
 	return b
 }
@@ -110,7 +110,7 @@ func (r *rawPeer) subscription(name moqt.FullName) (*moqttest.Sink, *transport.E
 
 // answer returns the first message that the server sent on a stream, or nil.
 func (r *rawPeer) answer(s *transport.EventStream) (m wire.Message) {
-	r.do(func() { m, _, _ = wire.Draft18{}.ParseMessage(s.Peek()) })
+	r.do(func() { m, _, _ = wire.Draft18.ParseMessage(s.Peek()) })
 	return m
 }
 

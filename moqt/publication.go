@@ -16,7 +16,8 @@ type Publication struct {
 	track    *Track
 	serial   uint64 // among the track's publications
 	onAccept func()
-	// asked is the SUBSCRIBE's parameters, until there is a track to apply them to.
+	// asked is the SUBSCRIBE's parameters, which wait for a track to apply to, or
+	// the defaults that a SUBSCRIBE_TRACKS gives.
 	asked wire.Params
 
 	forward  bool
@@ -26,11 +27,16 @@ type Publication struct {
 	joining wire.Optional[wire.Location]
 	// resumed counts the times that forwarding began again.
 	resumed int
-	// lastDatagram is the order of the least urgent datagram.
-	lastDatagram wire.Optional[scheduler.Order]
+	// lastDatagram is the least urgent datagram, of those the latest.
+	lastDatagram wire.Optional[queuedDatagram]
 
 	// ending is the PUBLISH_DONE to send once the streams are acknowledged.
 	ending *wire.PublishDone
+}
+
+type queuedDatagram struct {
+	id    scheduler.MessageID
+	order scheduler.Order
 }
 
 func (s *Session) publication(name FullName) *Publication {
@@ -42,7 +48,7 @@ func (s *Session) publication(name FullName) *Publication {
 
 func (s *Session) receiveSubscribe(r *request, m *wire.Subscribe) {
 	r.name.Name = m.Name
-	if s.publication(r.name) != nil {
+	if !s.draft.AllowsDuplicates() && s.publication(r.name) != nil {
 		r.refuse(CodeDuplicateSubscription, "")
 		return
 	}
@@ -53,18 +59,21 @@ func (s *Session) receiveSubscribe(r *request, m *wire.Subscribe) {
 
 // Publish offers the peer a track of the session's loop, and starts to send it at once.
 // https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-publish
-func (s *Session) Publish(t *Track, h RequestHandler) *Publication { return s.publish(t, h, true) }
+func (s *Session) Publish(t *Track, h RequestHandler) *Publication {
+	return s.publish(t, h, wire.Params{}, nil)
+}
 
-func (s *Session) publish(t *Track, h RequestHandler, forward bool) *Publication {
-	p := &Publication{onAccept: h.OnAccept}
-	p.init(s.newRequest(t.name, h.OnEnd), p, &wire.Params{})
-	params := wire.Params{Largest: t.info.largest(), Forward: wire.Some(forward)}
+func (s *Session) publish(t *Track, h RequestHandler, defaults wire.Params, ranges wire.RangeFilters) *Publication {
+	defaults.Forward = wire.Some(defaults.Forward.Or(true))
+	p := &Publication{onAccept: h.OnAccept, asked: defaults}
+	p.init(s.newRequest(t.name, h.OnEnd), p, &defaults)
+	params := wire.Params{Largest: t.info.largest(), Forward: defaults.Forward, Order: defaults.Order}
 	p.issue(p, &wire.Publish{
 		RequestHead: wire.RequestHead{Namespace: t.name.Namespace, Params: params},
 		Name:        t.name.Name, Alias: p.number, Properties: t.info.Properties,
 	}, 0)
-	if !p.ended {
-		p.attach(t, &params)
+	if p.ranges = ranges; !p.ended {
+		p.attach(t, &defaults)
 	}
 	return p
 }
@@ -87,14 +96,16 @@ func (p *Publication) Accept(t *Track) {
 		p.refuse(CodeInvalidRange, "the range has been published already")
 		return
 	}
-	p.accept(&wire.SubscribeOK{Alias: p.number, Params: wire.Params{Largest: t.info.largest()}, Properties: t.info.Properties})
+	if !p.accept(&wire.SubscribeOK{Alias: p.number, Params: wire.Params{Largest: t.info.largest()}, Properties: t.info.Properties}) {
+		return
+	}
 	p.asked.Forward = wire.Some(p.asked.Forward.Or(true))
 	p.attach(t, &p.asked)
 	p.session.later(p.session.resolveJoins)
 }
 
 func (p *Publication) attach(t *Track, params *wire.Params) {
-	p.track, p.endGroup = t, math.MaxUint64
+	p.track, p.endGroup, p.joining = t, math.MaxUint64, t.info.largest()
 	order, _ := t.info.Properties.Uint(PropertyGroupOrder)
 	p.descending = order == wire.Descending
 	p.objectTimeout = t.info.Properties.duration(PropertyObjectTimeout)
@@ -122,8 +133,9 @@ func (p *Publication) apply(params *wire.Params) {
 		p.subgroupTimeout = sooner(params.SubgroupTimeout.Value, t.info.Properties.duration(PropertySubgroupTimeout))
 	}
 	if params.Forward.Value && !p.forward {
-		p.joining = t.info.largest()
-		p.resumed++
+		if p.resumed++; p.session.draft.JoinsAnySubscription() {
+			p.joining = t.info.largest()
+		}
 	}
 	p.forward = params.Forward.Or(p.forward)
 	if params.NewGroup.Set {
@@ -132,14 +144,19 @@ func (p *Publication) apply(params *wire.Params) {
 }
 
 func (p *Publication) accepted(m wire.Message) error {
-	if err := checkOK(m, wire.ScopePublishOK); err != nil {
+	if err := p.session.draft.CheckOK(m, wire.PublishOK); err != nil {
 		return err
 	}
 	// PUBLISH_OK names no largest object, so the subscriber goes by the one in
 	// the PUBLISH, and the filter and a joining fetch must too.
 	params, joining := m.(*wire.RequestOK).Params, p.joining
-	params.Forward = wire.Some(params.Forward.Or(true))
+	if invalid := checkRanges(p.ranges, params.Ranges); invalid != nil {
+		p.stop(ResetCanceled, DoneUpdateFailed, invalid) // an answer cannot be refused
+		return nil
+	}
+	p.ranges, params.Forward = p.ranges.Updated(params.Ranges), wire.Some(params.Forward.Or(true))
 	wasForwarding := p.forward
+	p.asked.Merge(&params)
 	p.apply(&params)
 	if params.Filter.Set && wasForwarding {
 		p.start, _ = Filter{params.Filter.Value}.bounds(&TrackInfo{Largest: Location(joining.Value), HasLargest: joining.Set})
@@ -151,23 +168,47 @@ func (p *Publication) accepted(m wire.Message) error {
 	return nil
 }
 
+func (*Publication) updateScope() wire.Scope { return wire.ScopeUpdateSubscription }
+
 // https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-updating-subscriptions
-func (p *Publication) updated(params *wire.Params) error {
-	if err := params.Check(wire.ScopeUpdateSubscription); err != nil {
-		return err
+func (p *Publication) updated(params *wire.Params) {
+	if p.asked.Merge(params); p.track != nil {
+		p.apply(params)
+		p.acknowledge(wire.Params{Largest: p.track.info.largest()})
 	}
-	if p.track == nil {
-		p.asked.Merge(params)
-		p.acknowledge(wire.Params{})
-		return nil
-	}
-	p.apply(params)
-	p.acknowledge(wire.Params{Largest: p.track.info.largest()})
-	return nil
 }
 
-func (p *Publication) wants(l Location) bool {
-	return p.forward && p.ending == nil && l.Group <= p.endGroup && l.Compare(p.start) >= 0
+// timeoutsOf returns the timeouts of a subgroup whose first object overrides the
+// track's, or nil.
+// https://www.ietf.org/archive/id/draft-ietf-moq-transport-19.html#name-delivery-timeouts-and-data-
+func (p *Publication) timeoutsOf(first Properties) *timeouts {
+	if !p.session.draft.TimesSubgroups() {
+		return nil
+	}
+	object, hasObject := first.Uint(PropertyObjectTimeout)
+	subgroup, hasSubgroup := first.Uint(PropertySubgroupTimeout)
+	if hasSubgroup {
+		// The draft gives the same type to LOC's TIMESTAMP, which a TIMESCALE gives away.
+		_, scaled := first.Uint(wire.PropertyTimescale)
+		_, trackScaled := p.track.info.Properties.Uint(wire.PropertyTimescale)
+		hasSubgroup = !scaled && !trackScaled
+	}
+	if !hasObject && !hasSubgroup {
+		return nil
+	}
+	own := p.timeouts
+	if hasObject {
+		own.objectTimeout = sooner(p.asked.ObjectTimeout.Value, wire.Milliseconds(object))
+	}
+	if hasSubgroup {
+		own.subgroupTimeout = sooner(p.asked.SubgroupTimeout.Value, wire.Milliseconds(subgroup))
+	}
+	return &own
+}
+
+// wants applies all but the range filters. Nobody gets what their draft cannot number.
+func (p *Publication) wants(o *Object) bool {
+	return p.forward && p.ending == nil && o.Group <= p.endGroup && o.Location().Compare(p.start) >= 0 && p.canNumber(o)
 }
 
 func (p *Publication) sendDatagram(o *Object) {
@@ -176,9 +217,6 @@ func (p *Publication) sendDatagram(o *Object) {
 		return
 	}
 	order := p.orderOf(o.Priority, 0) // those of equal priority leave as they came
-	if order.Major >= p.lastDatagram.Value.Major {
-		p.lastDatagram = wire.Some(order)
-	}
 	b := append(s.draft.AppendDatagram(s.out.scratch[:0], p.number, s.out.headerOf(o)), o.Payload...)
 	s.out.scratch = b
 	d := s.extensions.direct(&p.sender, o)
@@ -187,6 +225,9 @@ func (p *Publication) sendDatagram(o *Object) {
 	}
 	// One that is too large, or finds the queue full, is as good as lost.
 	if id, err := s.link.sendDatagram(b, order, *d); err == nil {
+		if s.out.datagrams++; order.Major >= p.lastDatagram.Value.order.Major {
+			p.lastDatagram = wire.Some(queuedDatagram{id, order})
+		}
 		s.extensions.queued(id)
 	}
 }
@@ -205,26 +246,52 @@ func (p *Publication) streamChanged() {
 	if p.ending == nil || len(p.streams) > 0 || p.shut || !p.answered {
 		return
 	}
-	if p.lastDatagram.Set && p.stream != nil { // queue up behind the datagrams
-		order := p.lastDatagram.Value
+	switch {
+	case !p.lastDatagram.Set:
+	case p.stream != nil: // queue up behind the datagrams
+		order := p.lastDatagram.Value.order
 		order.Minor = math.MaxUint64
 		p.stream.SetClass(scheduler.Normal)
 		p.stream.SetOrder(order)
+	case !p.timer.isSet():
+		p.awaitDatagrams(p.session.loop.Now().Add(drainTimeout))
+		return
+	default:
+		return
 	}
 	p.sendDone()
 }
 
+// awaitDatagrams holds PUBLISH_DONE back until they have left, since a shared
+// stream cannot queue up behind them.
+func (p *Publication) awaitDatagrams(deadline time.Time) {
+	s := p.session
+	_, sent := s.Conn().MessagePath(p.lastDatagram.Value.id)
+	if stats := s.Conn().Stats(); sent || stats.DatagramsSent+stats.DatagramsDropped >= s.out.datagrams || s.loop.Now().After(deadline) {
+		p.sendDone()
+	} else {
+		p.timer.set(s.loop, datagramLull/10, func() { p.awaitDatagrams(deadline) })
+	}
+}
+
 func (p *Publication) sendDone() {
 	p.ending.Streams = p.opened
-	p.send(p.ending)
+	_ = p.send(p.ending) // which always fits
 	p.finish()
 }
 
+// stop ends the subscription without waiting for its streams.
+func (p *Publication) stop(code ResetCode, status DoneStatus, err error) {
+	if !p.ended {
+		p.retire(code)
+		p.ending = &wire.PublishDone{Status: uint64(status)}
+		p.sendDone()
+		p.end(err)
+	}
+}
+
 func (p *Publication) fallBehind() {
-	p.retire(ResetTooFarBehind)
-	p.ending = &wire.PublishDone{Status: uint64(DoneTooFarBehind)}
-	p.sendDone()
-	p.end(&DoneError{Status: DoneTooFarBehind})
+	p.stop(ResetTooFarBehind, DoneTooFarBehind, &DoneError{Status: DoneTooFarBehind})
 }
 
 func (p *Publication) cleanUp(err error) {

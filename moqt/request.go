@@ -1,12 +1,10 @@
 package moqt
 
 import (
-	"errors"
-	"io"
+	"cmp"
 	"time"
 
 	"github.com/plait-quic/plait/moqt/internal/wire"
-	"github.com/plait-quic/plait/scheduler"
 	"github.com/plait-quic/plait/transport"
 )
 
@@ -15,8 +13,10 @@ import (
 type role interface {
 	// accepted takes the first answer to a request of ours, unless it is a refusal.
 	accepted(wire.Message) error
-	// updated takes a REQUEST_UPDATE, and acknowledges it.
-	updated(*wire.Params) error
+	// updateScope is what the peer's updates may say, or zero if it may send none.
+	// updated takes one, and acknowledges it.
+	updateScope() wire.Scope
+	updated(*wire.Params)
 	// received takes any other message.
 	received(wire.Message) error
 	// peerFinished follows the peer's FIN, and peerCanceled its reset.
@@ -26,33 +26,45 @@ type role interface {
 	cleanUp(error)
 }
 
-// A request is a request of either end and the stream that carries it. It is
-// all that knows of that stream: in a draft that shares one stream among all
-// requests, the roles would stay as they are.
-type request struct {
-	session *Session
-	role    role
-	id      uint64
-	local   bool
-	name    FullName
-	tokens  [][]byte
-	onEnd   func(error)
+// A carrier takes a request's end to the peer: an [ownStream] or a [sharedStream].
+// It releases the request once nothing more can come of it.
+type carrier interface {
+	// close follows the last message, and ends the request once that is delivered.
+	close()
+	// cut tells the peer of an abrupt end.
+	cut(ResetCode, error)
+}
 
-	stream *transport.EventStream // nil while it waits for credit
-	framer framer
-	unsent []wire.Message
+// A request is the life that the requests of both ends share, in any draft.
+type request struct {
+	session  *Session
+	role     role
+	id       uint64
+	local    bool
+	name     FullName
+	tokens   [][]byte
+	ranges   wire.RangeFilters
+	onEnd    func(error)
+	onUpdate func([][]byte, Namespace) *RequestError
+
+	carrier carrier                // nil while the request waits for credit
+	stream  *transport.EventStream // if it has its own
+	// first and update are ours, and wait to be sent. IDs are given only then.
+	first  wire.Request
+	update *wire.Params
 	// after is an earlier request that the peer must see the end of first.
 	after *request
 	timer alarm
 
-	// Updates that we sent and that await their answers, and updates that we
-	// owe answers to once the request itself has one.
-	updates, owed int
+	// updates counts ours that await answers, and owed has the IDs of the peer's.
+	updates uint64
+	owed    []uint64
 
-	answered, sawGoAway bool
+	// queued says that the request is among those that wait for credit.
+	queued, answered, sawGoAway bool
 	// A request has ended when its outcome is decided, is shut when this end
-	// sends no more, and is released when its stream is gone.
-	ended, shut, released, readDone bool
+	// sends no more, and is released when its carrier is done with it.
+	ended, shut, released bool
 	// settled says that the peer knows of the end, or has had time to.
 	settled bool
 }
@@ -80,72 +92,78 @@ func (r *request) Cancel() { r.abort(ResetCanceled, ErrCanceled) }
 func (r *request) Reject(e *RequestError) {
 	if r.pending() {
 		r.answered = true
-		r.sendError(e)
+		_ = r.send(e.message(r.session)) // which always fits
 		r.end(e)
 		r.finish()
 	}
+}
+
+// Revoke ends a request at once, in any state, because its authorization has
+// lapsed. One that is still unanswered is refused.
+func (r *request) Revoke(e *RequestError) {
+	if p, ok := r.role.(*Publication); ok && !r.pending() && r.carrier != nil {
+		p.stop(ResetExpiredToken, DoneUnauthorized, e)
+		return
+	}
+	r.Reject(e)
+	r.abort(ResetExpiredToken, e)
 }
 
 func (r *request) refuse(code RequestCode, reason string) {
 	r.Reject(&RequestError{Code: code, Reason: reason})
 }
 
-func (r *request) sendError(e *RequestError) {
+func (e *RequestError) message(s *Session) *wire.RequestError {
 	m := &wire.RequestError{Code: uint64(e.Code), Reason: e.Reason}
 	if e.Retry > 0 {
 		m.Retry = e.Retry + time.Millisecond
 	}
-	m.Redirect.Namespace, m.Redirect.Name = e.RedirectName.Namespace, e.RedirectName.Name
-	if !r.session.client {
-		m.Redirect.URI = e.RedirectURI
+	// A redirect may be another peer's, and must not cost this one its session.
+	to := e.RedirectName
+	if len(e.RedirectURI) <= wire.MaxURISize && wire.CheckName(to.Namespace, to.Name) == nil {
+		m.Redirect.Namespace, m.Redirect.Name = to.Namespace, to.Name
+		if !s.client {
+			m.Redirect.URI = e.RedirectURI
+		}
+	} else if e.Code == CodeRedirect {
+		m.Code = uint64(CodeInternalError)
 	}
-	r.send(m)
+	return m
 }
+
+// is reports whether the request has been given the ID.
+func (r *request) is(id uint64) bool { return r.id == id && r.role != nil && r.first == nil }
 
 // pending reports whether the peer awaits our answer.
 func (r *request) pending() bool { return !r.local && !r.answered && !r.ended }
 
-// accept answers the peer's request, and then the updates that preceded the answer.
-func (r *request) accept(answer wire.Message) {
-	r.answered = true
-	r.send(answer)
-	for ; r.owed > 0; r.owed-- {
-		r.send(&wire.RequestOK{})
-	}
-}
-
-// acknowledge answers an update.
-func (r *request) acknowledge(params wire.Params) {
+// accept answers the peer's request, and then the updates that preceded the
+// answer. It reports whether it has: the request may be over, or the answer too
+// large to send.
+func (r *request) accept(answer wire.Message) bool {
 	if !r.pending() {
-		r.send(&wire.RequestOK{Params: params})
-	} else if r.owed++; r.owed > maxEarlyUpdates {
-		r.refuse(CodeExcessiveLoad, "too many updates")
-	}
-}
-
-func (r *request) send(m wire.Message) {
-	switch {
-	case r.shut:
-	case r.stream == nil:
-		r.unsent = append(r.unsent, m)
-	default:
-		r.session.control.write(r.stream, m)
-	}
-}
-
-// open reports whether the request has got its stream.
-func (r *request) open() bool {
-	stream, err := r.session.link.openStream(true, (*requestEvents)(r))
-	if err != nil {
 		return false
 	}
-	r.stream = stream
-	stream.SetClass(scheduler.Control)
-	for _, m := range r.unsent {
-		r.session.control.write(stream, m)
+	if err := r.send(answer); err != nil {
+		r.refuse(CodeInternalError, err.Error())
+		return false
 	}
-	r.unsent, r.after = nil, nil
+	r.answered = true
+	r.acknowledge(wire.Params{})
 	return true
+}
+
+// send fails only if the draft cannot frame the message.
+func (r *request) send(m wire.Message) error {
+	s := r.session
+	if r.shut || r.carrier == nil {
+		return nil
+	}
+	b, err := s.draft.AppendMessage(nil, &wire.Addressed{To: r.id, Message: m})
+	if err == nil {
+		s.control.write(cmp.Or(r.stream, s.control.out), b)
+	}
+	return err
 }
 
 // end decides the outcome and reports it. The stream is the caller's to close.
@@ -167,121 +185,50 @@ func (r *request) end(err error) {
 	r.session.later(func() { call(r.onEnd, err) })
 }
 
-// finish closes our half of the stream, and gives the peer a moment to close its own.
+// finish says that this end has sent its last message.
 func (r *request) finish() {
-	if r.shut || r.released {
-		return
-	}
-	r.shut = true
-	if r.stream == nil {
+	wasShut := r.shut
+	if r.shut = true; r.carrier == nil {
 		r.release()
-		return
+	} else if !wasShut {
+		r.carrier.close()
 	}
-	r.stream.CloseWrite()
-	r.timer.set(r.session.loop, lingerTimeout, r.linger)
 }
 
-func (r *request) linger() {
-	if r.stream.Buffered() > 0 {
-		r.timer.set(r.session.loop, lingerTimeout, r.linger)
-		return
-	}
-	r.end(nil)
-	r.stopReading(ResetCanceled)
-}
-
-func (r *request) stopReading(code ResetCode) {
-	if !r.readDone {
-		r.readDone = true
-		r.stream.StopSending(r.session.link.encodeReset(code))
-	}
-	// Some peers never answer STOP_SENDING with a reset.
-	r.timer.set(r.session.loop, settleTimeout, func() {
-		r.settled = true
-		r.session.openStreams()
-	})
-}
-
-// abort ends the request and both halves of its stream at once.
+// abort ends the request at once, and tells the peer.
 func (r *request) abort(code ResetCode, err error) {
 	if r.ended {
 		return
 	}
-	r.end(err)
-	r.shut = true
-	if r.stream == nil {
+	if r.end(err); r.carrier == nil {
 		r.release()
-		return
+	} else {
+		r.carrier.cut(code, err)
 	}
-	r.stream.Reset(r.session.link.encodeReset(code))
-	r.stopReading(code)
+	r.shut = true
 }
 
 func (r *request) release() {
 	if !r.released {
-		r.released, r.settled, r.shut, r.readDone = true, true, true, true
+		r.released, r.settled, r.shut = true, true, true
 		r.timer.stop()
 		r.session.requests.remove(r)
 	}
 }
 
-func (r *request) read() {
-	s := r.session
-	for s.ready && !s.closing && !r.readDone {
-		m, err := r.framer.message(r.stream, s.draft.ParseMessage)
-		if m == nil && err == nil {
-			r.readEnd()
-			return
-		}
-		if err == nil {
-			err = r.dispatch(m)
-		}
-		if err != nil {
-			s.fail(err)
-		}
-	}
-}
-
-func (r *request) readEnd() {
-	err := r.stream.ReadErr()
-	if err == nil {
-		return
-	}
-	r.readDone = true
-	switch finished := errors.Is(err, io.EOF); {
-	case finished && !r.framer.idle():
-		r.session.fail(wire.Violation("a request stream ends inside a message"))
-	case r.ended:
-	case r.role == nil:
-		r.abort(ResetCanceled, err)
-	case !finished:
-		r.role.peerCanceled(r.session.streamError(err))
-	case r.local && !r.answered:
-		r.abort(ResetCanceled, &RequestError{Reason: "the peer closed the request without an answer"})
-	default:
-		r.role.peerFinished()
-	}
-}
-
 func (r *request) dispatch(m wire.Message) error {
-	if r.role == nil {
-		return r.session.begin(r, m)
-	}
 	first := r.local && !r.answered
 	switch m := m.(type) {
 	case *wire.GoAway:
 		return r.session.checkGoAway(m, &r.sawGoAway)
 	case *wire.RequestUpdate:
-		if _, err := r.session.admit(m.ID, &m.Params); err != nil || r.ended {
-			return err
-		}
-		return r.role.updated(&m.Params)
+		return r.receiveUpdate(m)
 	case *wire.RequestError:
 		return r.refused(m, first)
 	case *wire.RequestOK:
 		if !first && r.updates > 0 {
-			r.updates--
-			return checkOK(m, wire.ScopeUpdateOK)
+			r.updateAnswered()
+			return r.session.draft.CheckOK(m, wire.UpdateOK)
 		}
 	}
 	switch {
@@ -292,15 +239,20 @@ func (r *request) dispatch(m wire.Message) error {
 		if !r.shut {
 			r.timer.stop()
 		}
+		defer r.session.openStreams() // for an update that awaits the answer
 		return r.role.accepted(m)
 	}
 	return r.role.received(m)
 }
 
 func (r *request) refused(m *wire.RequestError, first bool) error {
+	sub, subscribing := r.role.(*Subscription)
 	switch {
 	case !r.session.client && m.Redirect.URI != "":
 		return wire.Violation("a client's redirect has a URI")
+	case m.Redirect.Name != "" && r.forNamespace():
+		return wire.Violation("the redirect of a namespace names a track")
+	case first && subscribing && sub.askAgain(RequestCode(m.Code)):
 	case first:
 		r.answered = true
 		r.end(&RequestError{
@@ -309,27 +261,31 @@ func (r *request) refused(m *wire.RequestError, first bool) error {
 		})
 		r.finish()
 	case r.updates > 0:
-		r.updates-- // the peer goes on to end the request
+		r.updateAnswered() // the peer goes on to end the request
 	default:
 		return wire.Violation("REQUEST_ERROR answers nothing")
 	}
 	return nil
 }
 
-// checkOK returns an error unless m is a REQUEST_OK without properties and with
-// parameters of the scope.
-func checkOK(m wire.Message, scope wire.Scope) error {
-	ok, is := m.(*wire.RequestOK)
-	if !is || len(ok.Properties) > 0 {
-		return errUnexpected
+func (r *request) updateAnswered() {
+	r.updates--
+	r.session.openStreams()
+}
+
+func (r *request) forNamespace() bool {
+	switch r.role.(type) {
+	case *Announcement, *PrefixSubscription, *PrefixRequest:
+		return true
 	}
-	return ok.Params.Check(scope)
+	return false
 }
 
 var errUnexpected = wire.Violation("a message does not belong on its request's stream")
 
 func (*request) accepted(wire.Message) error { return errUnexpected }
-func (*request) updated(*wire.Params) error  { return errUnexpected }
+func (*request) updateScope() wire.Scope     { return 0 }
+func (r *request) updated(*wire.Params)      { r.acknowledge(wire.Params{}) }
 func (*request) received(wire.Message) error { return errUnexpected }
 func (*request) cleanUp(error)               {}
 
@@ -337,40 +293,3 @@ func (*request) cleanUp(error)               {}
 func (*request) peerFinished() {}
 
 func (r *request) peerCanceled(err error) { r.abort(ResetCanceled, err) }
-
-// requestEvents keeps the transport's callbacks out of the types that embed a request.
-type requestEvents request
-
-func (e *requestEvents) OnReadable(*transport.EventStream) { (*request)(e).read() }
-
-func (*requestEvents) OnDrained(*transport.EventStream) {}
-
-func (e *requestEvents) OnWritable(stream *transport.EventStream) {
-	r := (*request)(e)
-	err := stream.WriteErr()
-	if _, stopped := errors.AsType[*transport.StreamError](err); !stopped {
-		return
-	}
-	r.read() // a refusal says more than the STOP_SENDING that came with it
-	// STOP_SENDING cancels what this end is giving. Where it is taking, the peer
-	// has only lost interest in updates.
-	_, publishing := r.role.(*Publication)
-	_, subscribing := r.role.(*Subscription)
-	if publishing || !r.local && !subscribing {
-		r.abort(ResetCanceled, r.session.streamError(err))
-	}
-}
-
-func (e *requestEvents) OnDone(*transport.EventStream) {
-	r := (*request)(e)
-	if r.shut {
-		r.end(nil)
-	}
-	if r.ended {
-		r.release()
-		r.session.openStreams()
-	} else {
-		// Data may outlast the stream, and the request with it.
-		r.stream, r.readDone = nil, true
-	}
-}

@@ -1,20 +1,22 @@
 package moqt
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/plait-quic/plait/moqt/internal/wire"
-	"github.com/plait-quic/plait/scheduler"
-	"github.com/plait-quic/plait/transport"
 )
 
-// A requestTable holds a session's requests until their streams are gone.
+// A requestTable holds a session's requests until they are released.
 type requestTable struct {
-	all, unopened []*request
-	issued        uint64 // our request IDs
-	peerIDs       idSet
-	peerOpen      int
+	all []*request
+	// waiting have a request or an update to send, in order.
+	waiting  []*request
+	issued   uint64 // our request IDs
+	peerIDs  idSet
+	peerOpen int
+	sharing  sharing
 }
 
 // roles returns the requests in the role R that have not ended.
@@ -39,9 +41,12 @@ func (s *Session) peerParity() uint64 {
 }
 
 // https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-request-id
-func (s *Session) nextRequestID() uint64 {
+func (s *Session) nextRequestID() uint64 { return 2*s.requests.issued + 1 - s.peerParity() }
+
+func (s *Session) takeRequestID() uint64 {
+	id := s.nextRequestID()
 	s.requests.issued++
-	return 2*(s.requests.issued-1) + 1 - s.peerParity()
+	return id
 }
 
 func (s *Session) newRequest(name FullName, onEnd func(error)) *request {
@@ -53,8 +58,10 @@ var errTooManyRequests = &RequestError{Code: CodeExcessiveLoad, Reason: "too man
 // issue sends a request of ours, whose answer may take wait longer than usual.
 func (r *request) issue(role role, m wire.Request, wait time.Duration) {
 	s := r.session
-	r.role = role
-	switch err := wire.CheckName(r.name.Namespace, r.name.Name); {
+	r.role, r.first, r.ranges = role, m, m.Head().Params.Ranges
+	switch err, invalid := wire.CheckName(r.name.Namespace, r.name.Name), checkRanges(nil, r.ranges); {
+	case invalid != nil:
+		r.abort(ResetInternalError, invalid)
 	case err != nil:
 		r.abort(ResetInternalError, err)
 	case s.closing:
@@ -65,56 +72,88 @@ func (r *request) issue(role role, m wire.Request, wait time.Duration) {
 	if r.ended {
 		return
 	}
-	r.id = s.nextRequestID()
-	m.Head().ID = r.id
-	r.send(m)
 	r.timer.set(s.loop, answerTimeout+min(wait, wire.Milliseconds(1<<63)), r.timedOut)
 	s.requests.all = append(s.requests.all, r)
-	s.requests.unopened = append(s.requests.unopened, r)
-	s.openStreams()
+	s.requests.enqueue(r)
 }
 
 func (r *request) timedOut() {
 	r.abort(ResetCanceled, &RequestError{Code: CodeTimeout, Reason: "the peer does not answer"})
 }
 
-// open gives streams to the requests that wait, in order.
-func (t *requestTable) open() {
-	blocked := false
-	t.unopened = slices.DeleteFunc(t.unopened, func(r *request) bool {
-		if blocked || r.after != nil && !r.after.settled {
+func (t *requestTable) enqueue(r *request) {
+	if !r.queued {
+		r.queued = true
+		t.waiting = append(t.waiting, r)
+	}
+	r.session.openStreams()
+}
+
+// flush spends the credit that there is on the requests that wait, in order.
+func (t *requestTable) flush() {
+	waiting := t.waiting
+	t.waiting = nil
+	for _, r := range waiting {
+		if r.queued = !r.released && (!r.open() || !r.flushUpdate()); r.queued {
+			t.waiting = append(t.waiting, r)
+		}
+	}
+}
+
+// open reports whether the request no longer waits to be sent.
+func (r *request) open() bool {
+	s, m := r.session, r.first
+	if m == nil {
+		return true
+	}
+	if r.after != nil && !r.after.settled || !s.hasRequestID() {
+		return false
+	}
+	s.fitRanges(&m.Head().Params)
+	m.Head().ID = s.nextRequestID()
+	b, err := s.draft.AppendMessage(nil, m)
+	if err != nil {
+		r.abort(ResetInternalError, err)
+		return true
+	}
+	if s.draft.OwnStream(m) {
+		stream, err := s.link.openStream(true, nil)
+		if err != nil {
 			return false
 		}
-		blocked = !r.open()
-		return !blocked
-	})
+		r.carryOn(stream)
+	} else {
+		r.carrier = &sharedStream{request: r}
+	}
+	r.id, r.first, r.after = s.takeRequestID(), nil, nil
+	s.control.write(cmp.Or(r.stream, s.control.out), b)
+	return true
 }
 
 func (t *requestTable) remove(r *request) {
-	t.all, t.unopened = without(t.all, r), without(t.unopened, r)
+	if t.all = without(t.all, r); r.queued {
+		t.waiting = without(t.waiting, r)
+	}
 }
 
 // readEarly reads the requests that overtook SETUP.
 func (t *requestTable) readEarly() {
 	for _, r := range slices.Clone(t.all) {
-		if !r.local {
-			r.read()
+		if c, ok := r.carrier.(*ownStream); ok && !r.local {
+			c.read()
 		}
 	}
-}
-
-func (s *Session) acceptRequest(stream *transport.EventStream) {
-	r := &request{session: s, stream: stream}
-	s.requests.all = append(s.requests.all, r)
-	stream.SetClass(scheduler.Control)
-	stream.SetHandler((*requestEvents)(r))
-	r.read()
 }
 
 // admit checks what requests and updates share, and returns the tokens.
 func (s *Session) admit(id uint64, params *wire.Params) (tokens [][]byte, err error) {
 	if id%2 != s.peerParity() || !s.requests.peerIDs.add(id/2) {
 		return nil, &SessionError{Code: SessionInvalidRequestID}
+	}
+	if s.draft.SharesStream() {
+		if err := s.spendGrant(id); err != nil {
+			return nil, err
+		}
 	}
 	// SETUP offers no room for aliases.
 	// https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-max_auth_token_cache_size
@@ -131,7 +170,7 @@ func (s *Session) admit(id uint64, params *wire.Params) (tokens [][]byte, err er
 	return tokens, nil
 }
 
-// begin takes the first message of the peer's request stream.
+// begin takes the first message of a request of the peer's.
 func (s *Session) begin(r *request, m wire.Message) (err error) {
 	first, ok := m.(wire.Request)
 	if !ok {
@@ -143,7 +182,7 @@ func (s *Session) begin(r *request, m wire.Message) (err error) {
 	}
 	r.id, r.name.Namespace, r.role = head.ID, head.Namespace, r
 	s.requests.peerOpen++
-	switch {
+	switch invalid := checkRanges(nil, head.Params.Ranges); {
 	case s.control.goingAway:
 		r.refuse(CodeGoingAway, "")
 	case s.requests.peerOpen > s.config.MaxRequests:
@@ -151,7 +190,10 @@ func (s *Session) begin(r *request, m wire.Message) (err error) {
 	case len(head.Namespace) > 0 && (head.Namespace[0] == "." || head.Namespace[0] == ".session"):
 		// https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-reserved-namespaces
 		r.refuse(CodeDoesNotExist, "the namespace is reserved")
+	case invalid != nil:
+		r.Reject(invalid)
 	default:
+		r.ranges = r.ranges.Updated(head.Params.Ranges)
 		err = s.route(r, first)
 	}
 	s.resolveJoins()
@@ -171,9 +213,9 @@ func (s *Session) route(r *request, m wire.Request) error {
 	case *wire.PublishNamespace:
 		offer(r, &Announcement{request: r}, s.handler.OnPublishNamespace)
 	case *wire.SubscribeNamespace:
-		s.receivePrefix(&PrefixRequest{request: r}, s.handler.OnSubscribeNamespace)
+		s.receivePrefix(&PrefixRequest{request: r, tracks: m.Tracks && s.handler.OnSubscribeNamespace == nil, both: m.Tracks, params: m.Params})
 	case *wire.SubscribeTracks:
-		s.receivePrefix(&PrefixRequest{request: r, tracks: true, paused: !m.Params.Forward.Or(true)}, s.handler.OnSubscribeTracks)
+		s.receivePrefix(&PrefixRequest{request: r, tracks: true, params: m.Params})
 	}
 	return nil
 }
@@ -191,6 +233,7 @@ func offer[R role](r *request, role R, handle func(R)) {
 type idSet struct {
 	// All below floor are in the set, and none from end on.
 	floor, end uint64
+	count      uint64
 	above      map[uint64]bool
 }
 
@@ -204,7 +247,7 @@ func (s *idSet) add(n uint64) bool {
 	if s.has(n) {
 		return false
 	}
-	s.end = max(s.end, n+1)
+	s.end, s.count = max(s.end, n+1), s.count+1
 	if n == s.floor {
 		for s.floor++; s.above[s.floor]; s.floor++ {
 			delete(s.above, s.floor)

@@ -41,11 +41,13 @@ type Session struct {
 	loop    *transport.Loop
 	config  *Config
 	handler Handler
-	draft   wire.Draft // nil until the connection is established
+	draft   wire.Draft // zero until the connection is established
 
 	client          bool
 	path, authority string
 	tokens          [][]byte
+	// peer has the limits of the peer's SETUP.
+	peer struct{ maxRanges, maxUpdates uint64 }
 	// ready follows the peer's SETUP. After closing nothing more is read or sent.
 	ready, closing, peerLeft bool
 
@@ -70,6 +72,9 @@ func (s *Session) Loop() *transport.Loop { return s.loop }
 // Conn returns the connection, for its paths and statistics. Its streams and
 // datagrams belong to the session.
 func (s *Session) Conn() *transport.EventConn { return s.link.conn() }
+
+// Draft returns the version that the handshake agreed on, or zero before that.
+func (s *Session) Draft() Draft { return Draft(s.draft) }
 
 // IsClient reports whether this end dialed.
 func (s *Session) IsClient() bool { return s.client }
@@ -156,7 +161,7 @@ func (s *Session) openStreams() {
 	if s.closing || !s.control.open() || !s.ready {
 		return
 	}
-	s.requests.open()
+	s.requests.flush()
 	s.out.open()
 }
 
@@ -167,10 +172,14 @@ func (s *Session) pathChanged(path transport.PathInfo) {
 	call(s.handler.OnPath, path)
 }
 
+func (s *Session) encodeReset(code ResetCode) uint64 {
+	return s.link.encodeReset(ResetCode(s.draft.EncodeReset(uint64(code))))
+}
+
 // streamError translates the transport's report of a reset.
 func (s *Session) streamError(err error) error {
 	if e, ok := errors.AsType[*transport.StreamError](err); ok {
-		return &ResetError{s.link.decodeReset(e.Code)}
+		return &ResetError{ResetCode(s.draft.DecodeReset(uint64(s.link.decodeReset(e.Code))))}
 	}
 	return err
 }

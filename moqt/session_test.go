@@ -2,7 +2,11 @@ package moqt_test
 
 import (
 	"errors"
+	"flag"
+	"fmt"
+	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -17,6 +21,32 @@ var (
 	video, audio = moqttest.Name("video"), moqttest.Name("audio")
 	slowLink     = netsim.LinkConfig{Rate: 2 * netsim.Mbit, RTT: 20 * time.Millisecond}
 )
+
+// TestMain runs the tests once per draft, unless the flag names one.
+func TestMain(m *testing.M) {
+	flag.Parse()
+	once := false
+	flag.Visit(func(f *flag.Flag) { once = once || f.Name == "draft" || strings.HasPrefix(f.Name, "test.fuzz") })
+	for _, draft := range moqt.Drafts() {
+		if !once {
+			*moqttest.Draft = uint(draft)
+		}
+		if code := m.Run(); code != 0 {
+			fmt.Println("with -draft", *moqttest.Draft)
+			os.Exit(code)
+		} else if once {
+			return
+		}
+	}
+}
+
+// since18 returns what arrives of a code that draft 16 lacks.
+func since18(code moqt.RequestCode) moqt.RequestCode {
+	if *moqttest.Draft < 18 {
+		return moqt.CodeInternalError
+	}
+	return code
+}
 
 // A pair is a server, which in most tests publishes, and its one client.
 type pair struct {
@@ -134,9 +164,11 @@ func TestRefusals(t *testing.T) {
 	moqttest.Refused(t, announced.Err, moqt.CodeNotSupported)
 
 	p.subscribed(video, moqt.TrackConfig{}, moqt.SubscribeOptions{})
-	moqttest.Refused(t, refusal(video), moqt.CodeDuplicateSubscription)
+	if p.client.Draft() < 19 {
+		moqttest.Refused(t, refusal(video), moqt.CodeDuplicateSubscription)
+	}
 	p.subscribed(audio, moqt.TrackConfig{}, moqt.SubscribeOptions{})
-	moqttest.Refused(t, refusal(moqttest.Name("third")), moqt.CodeExcessiveLoad)
+	moqttest.Refused(t, refusal(moqttest.Name("third")), since18(moqt.CodeExcessiveLoad))
 }
 
 func TestUnansweredRequestTimesOut(t *testing.T) {
@@ -171,7 +203,7 @@ func TestGoAway(t *testing.T) {
 	late := p.client.Subscribe(t, audio, moqt.SubscribeOptions{})
 	source.WriteGroup(0, 1, 10)
 	p.Await("the close", p.client.Closed.Came)
-	moqttest.Refused(t, late.Ended.Err, moqt.CodeGoingAway)
+	moqttest.Refused(t, late.Ended.Err, since18(moqt.CodeGoingAway))
 	if e, _ := errors.AsType[*moqt.SessionError](p.client.Closed.Err); uri != "moqt://elsewhere" || len(sink.Objects) != 1 || e == nil || e.Code != moqt.SessionGoAwayTimeout {
 		t.Errorf("sent to %q with %d objects, and closed with %v", uri, len(sink.Objects), p.client.Closed.Err)
 	}

@@ -51,13 +51,10 @@ func (s *Session) TrackStatus(name FullName, done func(TrackInfo, error)) (cance
 }
 
 func (q *statusQuery) accepted(m wire.Message) error {
-	ok, is := m.(*wire.RequestOK)
-	if !is {
-		return errUnexpected
-	}
-	if err := ok.Params.Check(wire.ScopeTrackStatusOK); err != nil {
+	if err := q.session.draft.CheckOK(m, wire.TrackStatusOK); err != nil {
 		return err
 	}
+	ok := m.(*wire.RequestOK)
 	q.info = trackInfo(&ok.Params, ok.Properties)
 	q.end(nil)
 	q.finish()
@@ -77,8 +74,7 @@ func (r *StatusRequest) Name() FullName { return r.name }
 
 // Accept answers the request.
 func (r *StatusRequest) Accept(info TrackInfo) {
-	if r.pending() {
-		r.accept(&wire.RequestOK{Params: wire.Params{Largest: info.largest()}, Properties: info.Properties})
+	if r.accept(&wire.RequestOK{Params: wire.Params{Largest: info.largest()}, Properties: info.Properties}) {
 		r.end(nil)
 		r.finish()
 	}

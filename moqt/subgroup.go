@@ -18,6 +18,8 @@ type SubgroupWriter struct {
 	// object is the latest piece without its payload, and with Offset at its end.
 	object          Object
 	started, closed bool
+	// properties are those of the first object, which may set timeouts.
+	properties Properties
 }
 
 // An outlet leads to one subscriber. Its stream opens with the first object that
@@ -27,6 +29,8 @@ type outlet struct {
 	stream *outStream
 	// resumed is the publication's count when the stream was opened.
 	resumed int
+	// skips says that the object being written fails the range filters.
+	skips bool
 }
 
 // OpenSubgroup begins a subgroup. Writing never waits: what a subscriber has no
@@ -62,10 +66,10 @@ func (w *SubgroupWriter) Write(o Object) error {
 	}
 	w.track.record(&o)
 	if o.Offset == 0 {
-		w.route(o.Location())
+		w.route(&o)
 	}
 	for i := range w.outlets {
-		if stream := w.outlets[i].stream; stream != nil {
+		if stream := w.outlets[i].stream; stream != nil && !w.outlets[i].skips {
 			stream.write(&o)
 		}
 	}
@@ -87,9 +91,12 @@ func follows(before, o *Object) bool {
 	return o.Offset == before.Offset && o.Size == before.Size && o.Location() == before.Location()
 }
 
-// route leaves an open stream to exactly those who want the object at l.
-func (w *SubgroupWriter) route(l Location) {
+// route leaves an open stream to exactly those who want the object.
+func (w *SubgroupWriter) route(object *Object) {
 	t := w.track
+	if !w.started && !w.subgroup.Resumed {
+		w.properties = object.Properties
+	}
 	first := len(t.publications)
 	for first > 0 && t.publications[first-1].serial > w.known {
 		first--
@@ -103,19 +110,21 @@ func (w *SubgroupWriter) route(l Location) {
 	kept := 0
 	for _, o := range w.outlets {
 		p := o.to
-		switch {
+		switch o.skips = !p.passes(t.info.Properties, object); {
 		case p.ended:
 			continue
-		case !p.wants(l):
+		case !p.wants(object):
 			// A FIN would claim that the subgroup was whole.
 			if o.stream != nil && !o.stream.closed {
 				o.stream.reset(ResetCanceled, o.stream.whole)
 				o.stream = nil
 			}
+		case o.skips:
 		case o.stream == nil || o.stream.dead && o.resumed != p.resumed:
 			// A stream that timed out or was stopped stays so, unless the
 			// subscriber shows new interest.
-			o.stream, o.resumed = p.add(w.header(p.number)), p.resumed
+			o.stream, o.resumed = p.add(w.header(p)), p.resumed
+			o.stream.own = p.timeoutsOf(w.properties)
 		}
 		w.outlets[kept] = o
 		kept++
@@ -124,11 +133,12 @@ func (w *SubgroupWriter) route(l Location) {
 	w.outlets = w.outlets[:kept]
 }
 
-func (w *SubgroupWriter) header(alias uint64) wire.Stream {
+func (w *SubgroupWriter) header(p *Publication) wire.Stream {
 	s := &w.subgroup
 	return wire.Stream{
-		Kind: wire.SubgroupStream, Alias: alias, Group: s.Group, Subgroup: s.ID, Priority: s.Priority,
-		EndOfGroup: s.EndOfGroup, FirstObject: !s.Resumed && !w.started,
+		Kind: wire.SubgroupStream, Alias: p.number, Group: s.Group, Subgroup: s.ID, Priority: s.Priority,
+		// The last object to pass a filter need not be the last of its group.
+		EndOfGroup: s.EndOfGroup && len(p.ranges) == 0, FirstObject: !s.Resumed && !w.started,
 	}
 }
 

@@ -1,6 +1,7 @@
 package moqt
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -42,6 +43,9 @@ type Subscription struct {
 	handler TrackHandler
 	options SubscribeOptions
 	info    TrackInfo
+	// asked is our SUBSCRIBE, which may be sent again until waitUntil.
+	asked     *wire.Subscribe
+	waitUntil time.Time
 
 	alias           uint64
 	hasAlias        bool
@@ -71,8 +75,28 @@ func (s *Session) Subscribe(name FullName, options SubscribeOptions, h TrackHand
 			sub.after = r
 		}
 	}
+	sub.asked, sub.waitUntil = m, s.loop.Now().Add(options.Wait)
 	sub.issue(sub, m, options.Wait)
 	return sub
+}
+
+// askAgain stands in for a rendezvous, in a draft that has none. It reports
+// whether it has dealt with the refusal.
+func (sub *Subscription) askAgain(code RequestCode) bool {
+	s := sub.session
+	if code != CodeDoesNotExist || sub.options.Wait <= 0 || s.draft.HasRendezvous() {
+		return false
+	}
+	sub.carrier, sub.first = nil, sub.asked
+	if left := sub.waitUntil.Sub(s.loop.Now()); left <= 0 {
+		sub.abort(ResetCanceled, &RequestError{Code: CodeTimeout, Reason: "no publisher came"})
+	} else {
+		sub.timer.set(s.loop, min(left, pollInterval), func() {
+			sub.timer.set(s.loop, answerTimeout, sub.timedOut)
+			s.requests.enqueue(sub.request)
+		})
+	}
+	return true
 }
 
 // Name returns the track's name.
@@ -96,7 +120,9 @@ func (sub *Subscription) accepted(m wire.Message) error {
 func (s *Session) receivePublish(r *request, m *wire.Publish) error {
 	r.name.Name = m.Name
 	sub := &Subscription{request: r}
-	for _, other := range roles(s, func(other *Subscription) bool { return other.done == nil && other.name.equal(r.name) }) {
+	for _, other := range roles(s, func(other *Subscription) bool {
+		return !s.draft.AllowsDuplicates() && other.done == nil && other.name.equal(r.name)
+	}) {
 		if !other.local || other.answered {
 			r.refuse(CodeDuplicateSubscription, "")
 			return nil
@@ -117,7 +143,7 @@ func (s *Session) receivePublish(r *request, m *wire.Publish) error {
 
 // learn takes what the publisher says of the track.
 func (sub *Subscription) learn(alias uint64, params *wire.Params, properties Properties) error {
-	if err := sub.session.in.checkAlias(alias); err != nil {
+	if err := sub.session.in.checkAlias(alias, sub.name); err != nil {
 		return err
 	}
 	sub.alias, sub.hasAlias, sub.info = alias, true, trackInfo(params, properties)
@@ -128,13 +154,20 @@ func (sub *Subscription) learn(alias uint64, params *wire.Params, properties Pro
 	return nil
 }
 
-// Accept accepts the peer's PUBLISH.
+// Accept accepts the peer's PUBLISH. From draft 19 on that is too late for Order.
 func (sub *Subscription) Accept(options SubscribeOptions, h TrackHandler) {
-	if sub.pending() {
-		sub.options, sub.handler, sub.onEnd = options, h, h.OnEnd
-		params := options.params()
-		params.Forward = wire.Some(!options.Paused)
-		sub.accept(&wire.RequestOK{Params: params})
+	if !sub.pending() {
+		return
+	}
+	sub.options, sub.handler, sub.onEnd, sub.ranges = options, h, h.OnEnd, options.Select.filters()
+	if invalid := checkRanges(nil, sub.ranges); invalid != nil {
+		sub.Reject(invalid)
+		return
+	}
+	params := options.params()
+	params.Forward = wire.Some(!options.Paused)
+	sub.session.fitRanges(&params)
+	if sub.accept(&wire.RequestOK{Params: params, AcceptsPublish: true}) {
 		sub.session.later(sub.start)
 	}
 }
@@ -143,8 +176,12 @@ func (sub *Subscription) start() {
 	if !sub.ended {
 		call(sub.handler.OnAccept, sub.info)
 	}
-	if !sub.ended && sub.options.Join > 0 {
+	switch {
+	case sub.ended || sub.options.Join <= 0:
+	case sub.session.draft.JoinsAnySubscription() || sub.local && sub.update == nil:
 		sub.fetchPast(wire.RelativeJoining)
+	default:
+		sub.fetchPast(wire.Standalone)
 	}
 	if !sub.ended {
 		sub.session.in.bind(sub)
@@ -163,7 +200,7 @@ func (sub *Subscription) fetchPast(kind wire.FetchKind) {
 	end := sub.info.Largest
 	sub.joinedTo = wire.Some(end)
 	back := min(uint64(sub.options.Join-1), end.Group)
-	options := FetchOptions{Start: Location{Group: end.Group - back}, End: end, Priority: sub.options.Priority}
+	options := FetchOptions{Start: Location{Group: end.Group - back}, End: end, Priority: sub.options.Priority, Select: sub.options.Select}
 	m := options.message(sub.name)
 	m.Kind, m.Joins, m.JoinStart = kind, sub.id, back
 	sub.join = sub.session.fetch(sub.name, m, FetchHandler{OnObject: sub.handler.OnObject, OnEnd: func(err error) {
@@ -179,32 +216,35 @@ func (sub *Subscription) fetchPast(kind wire.FetchKind) {
 	}})
 }
 
-// Update changes the Priority, Paused and the timeouts to what the options say,
-// changes the Filter unless it is zero, and acts on NewGroup. If the publisher
+// Update changes the Priority, Paused, Select and the timeouts to what the
+// options say, changes the Filter unless it is zero, and acts on NewGroup. If the publisher
 // refuses, the subscription ends.
 func (sub *Subscription) Update(options SubscribeOptions) {
 	if sub.ended || sub.pending() {
 		return
 	}
-	params := options.update()
+	params := options.update(&sub.options)
+	if invalid := checkRanges(nil, options.Select.filters()); invalid != nil {
+		sub.abort(ResetInternalError, invalid)
+		return
+	}
 	if options.NewGroup && sub.info.Properties.dynamicGroups() {
 		params.NewGroup = wire.Some[uint64](0)
 	}
-	sub.options.ObjectTimeout, sub.options.SubgroupTimeout = options.ObjectTimeout, options.SubgroupTimeout
-	if options.Filter.f.Kind >= wire.AbsoluteStart {
+	options.Wait, options.Join, options.Filter = sub.options.Wait, sub.options.Join, cmp.Or(options.Filter, sub.options.Filter)
+	sub.options, sub.ranges = options, options.Select.filters()
+	if params.Filter.Value.Kind >= wire.AbsoluteStart {
 		sub.joinedTo.Set = false
 	}
-	sub.updates++
-	sub.send(&wire.RequestUpdate{ID: sub.session.nextRequestID(), Params: params})
+	sub.sendUpdate(&params)
 }
 
 // The sender of a PUBLISH may update it, which can only renew its token.
-func (sub *Subscription) updated(params *wire.Params) error {
+func (sub *Subscription) updateScope() wire.Scope {
 	if sub.local {
-		return errUnexpected
+		return 0
 	}
-	sub.acknowledge(wire.Params{})
-	return params.Check(wire.ScopeUpdateSubscription)
+	return wire.ScopeUpdatePublish
 }
 
 func (sub *Subscription) received(m wire.Message) error {
@@ -321,7 +361,7 @@ func (sub *Subscription) admit(header *wire.Object) (Object, bool) {
 func (sub *Subscription) begin(r *inStream, header *wire.Object) (Object, bool) {
 	o, ok := sub.admit(header)
 	if ok && r.subgroup == nil {
-		r.subgroup = &Subgroup{o.Group, o.Subgroup, o.Priority, r.header.EndOfGroup, !r.header.FirstObject}
+		r.subgroup = &Subgroup{o.Group, o.Subgroup, o.Priority, r.header.EndOfGroup && len(sub.ranges) == 0, !r.header.FirstObject}
 		if r.piecewise {
 			r.sink = sub.handler.OnSubgroup(*r.subgroup)
 		}
@@ -332,15 +372,24 @@ func (sub *Subscription) begin(r *inStream, header *wire.Object) (Object, bool) 
 func (sub *Subscription) deliver(r *inStream, o Object) {
 	if !r.piecewise {
 		sub.deliverWhole(o)
+	} else if !sub.passes(sub.info.Properties, &o) {
+		return
 	} else if err := r.sink.Write(o); err != nil && !r.done {
 		r.stop(ResetCanceled)
 		sub.streamEnded(r, err)
 	}
 }
 
+func (sub *Subscription) receiveDatagram(header *wire.Object, p []byte) {
+	if o, ok := sub.admit(header); ok {
+		o.Payload, sub.datagrams = p[len(p)-o.Size:], true
+		sub.deliverWhole(o)
+	}
+}
+
 // deliverWhole leaves to the fetch what a PUBLISH sent before it heard of our filter.
 func (sub *Subscription) deliverWhole(o Object) {
-	if !sub.joinedTo.Set || o.Location().Compare(sub.joinedTo.Value) > 0 {
+	if (!sub.joinedTo.Set || o.Location().Compare(sub.joinedTo.Value) > 0) && sub.passes(sub.info.Properties, &o) {
 		call(sub.handler.OnObject, o)
 	}
 }

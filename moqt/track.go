@@ -157,7 +157,7 @@ func (t *Track) WriteDatagram(o Object) error {
 	}
 	t.record(&o)
 	for _, p := range t.publications {
-		if !p.ended && p.wants(o.Location()) {
+		if !p.ended && p.wants(&o) && p.passes(t.info.Properties, &o) {
 			p.sendDatagram(&o)
 		}
 	}

@@ -3,61 +3,85 @@ package wire
 import (
 	"errors"
 	"fmt"
+	"math"
+	"strconv"
 )
 
-// A Draft frames messages and objects for one version of the protocol.
+// A Draft frames messages and objects for one version of the protocol, and
+// answers for what that version can say. Sessions never compare drafts.
 //
 // A Parse method returns how many bytes it took. It returns [ErrShort], and
 // changes nothing, if more must arrive first; any other error is an [*Error].
-type Draft interface {
-	// ALPN is the name under which the draft is negotiated.
-	ALPN() string
+type Draft uint8
 
-	// AppendMessage fails if the message is too large to frame.
-	AppendMessage(b []byte, m Message) ([]byte, error)
-	// ParseMessage reads a message of a request stream, and ParseControl one
-	// of the control stream. The result does not alias b.
-	ParseMessage(b []byte) (Message, int, error)
-	ParseControl(b []byte) (Message, int, error)
+// The versions of draft-ietf-moq-transport.
+const (
+	Draft16 Draft = 16
+	Draft18 Draft = 18
+	Draft19 Draft = 19
+)
 
-	// AppendHeader and ParseHeader handle the start of a unidirectional
-	// stream. The control stream's type is part of its SETUP, so ParseHeader
-	// leaves it in place.
-	AppendHeader(b []byte, s *Stream) []byte
-	ParseHeader(b []byte, s *Stream) (int, error)
-	// AppendObject and ParseObject handle what precedes a payload on a data
-	// stream. The properties alias b.
-	AppendObject(b []byte, s *Stream, o *Object) []byte
-	ParseObject(b []byte, s *Stream, o *Object) (int, error)
+// Drafts are in order of preference.
+var Drafts = []Draft{Draft19, Draft18, Draft16}
 
-	// AppendDatagram appends what precedes the payload.
-	AppendDatagram(b []byte, alias uint64, o *Object) []byte
-	// ParseDatagram fills in o, whose payload is the last o.Size bytes of b.
-	// It returns [ErrPadding] for a datagram without an object.
-	ParseDatagram(b []byte, o *Object) (alias uint64, err error)
-}
+// ALPN is the name under which the draft is negotiated.
+func (d Draft) ALPN() string { return "moqt-" + strconv.Itoa(int(d)) }
 
-// drafts are in order of preference.
-var drafts = []Draft{Draft18{}}
-
-// ALPNs returns the names of the supported drafts, the preferred one first.
-func ALPNs() []string {
-	names := make([]string, len(drafts))
-	for i, d := range drafts {
-		names[i] = d.ALPN()
-	}
-	return names
-}
-
-// ByALPN returns the draft of that name, or nil.
+// ByALPN returns the draft of that name, or zero.
 func ByALPN(name string) Draft {
-	for _, d := range drafts {
+	for _, d := range Drafts {
 		if d.ALPN() == name {
 			return d
 		}
 	}
-	return nil
+	return 0
 }
+
+// MaxInt is the largest integer that the draft can send.
+func (d Draft) MaxInt() uint64 {
+	if d == Draft16 {
+		return maxQUICVarint
+	}
+	return math.MaxUint64
+}
+
+// SharesStream says that one bidirectional stream, the client's, is the control
+// stream and carries the requests too, as many as [MaxRequestID] allows.
+func (d Draft) SharesStream() bool { return d == Draft16 }
+
+// OwnStream reports whether the request has a stream to itself.
+func (d Draft) OwnStream(m Request) bool {
+	switch m.(type) {
+	case *SubscribeNamespace, *SubscribeTracks:
+		return true
+	}
+	return !d.SharesStream()
+}
+
+// HasRendezvous says that a [Subscribe] can ask to wait for a publisher.
+func (d Draft) HasRendezvous() bool { return d >= Draft18 }
+
+// SplitsPrefixes says that [SubscribeNamespace] and [SubscribeTracks] are two
+// requests, whose prefixes may overlap, and that there is a [PublishBlocked].
+func (d Draft) SplitsPrefixes() bool { return d >= Draft18 }
+
+// JoinsAnySubscription says that a fetch may join any subscription that is
+// forwarding. Otherwise it joins only a [Subscribe] with [AfterLargest].
+func (d Draft) JoinsAnySubscription() bool { return d >= Draft18 }
+
+// FinCancelsPrefix says that a FIN cancels a request for a prefix.
+func (d Draft) FinCancelsPrefix() bool { return d <= Draft18 }
+
+// AllowsDuplicates says that a session may have several subscriptions to one
+// track, which may share an alias.
+func (d Draft) AllowsDuplicates() bool { return d >= Draft19 }
+
+// TimesSubgroups says that the properties of a subgroup's first object override
+// the track's delivery timeouts.
+func (d Draft) TimesSubgroups() bool { return d >= Draft19 }
+
+// LimitsUpdates says that [Setup] carries MaxUpdates.
+func (d Draft) LimitsUpdates() bool { return d >= Draft19 }
 
 // Outcomes of parsing that are no fault of the peer.
 var (

@@ -85,6 +85,12 @@ type Setup struct {
 	Path, Authority Optional[string]
 	Tokens          []Token
 	Implementation  string
+	// FromClient and MaxRequestID matter where requests share a stream.
+	FromClient   bool
+	MaxRequestID uint64
+	// MaxRanges bounds a request's [RangeFilters]. MaxUpdates bounds its
+	// unanswered updates, unless it is zero.
+	MaxRanges, MaxUpdates uint64
 	// Others are the options that sessions leave to extensions, or ignore.
 	Others []Pair
 }
@@ -94,8 +100,41 @@ type GoAway struct {
 	URI     string
 	Timeout time.Duration
 	// Unprocessed is the peer's lowest request ID that was not acted on. Only
-	// the control stream has it.
+	// the control stream of draft 18 has it.
 	Unprocessed Optional[uint64]
+}
+
+// MaxRequestID lets the peer use the request IDs below Limit or, with Blocked,
+// says that the sender has used those.
+type MaxRequestID struct {
+	Limit   uint64
+	Blocked bool
+}
+
+// Addressed is a message about a request, or the answer to an update, and the
+// ID of that. A draft that gives each request a stream frames only the message.
+type Addressed struct {
+	To uint64
+	Message
+}
+
+// A CancelKind says what a [Cancel] ends.
+type CancelKind uint8
+
+// The kinds. A namespace is withdrawn by its publisher, and revoked by the peer.
+const (
+	Unsubscribe CancelKind = iota + 1
+	CancelFetch
+	WithdrawNamespace
+	RevokeNamespace
+)
+
+// Cancel ends a request that has no stream to reset. Only a revocation has a
+// Code, a [RequestError]'s, and a Reason.
+type Cancel struct {
+	Kind   CancelKind
+	Code   uint64
+	Reason string
 }
 
 // Extension is any other message of the control stream.
@@ -147,7 +186,11 @@ type Fetch struct {
 type PublishNamespace struct{ RequestHead }
 
 // SubscribeNamespace asks for the namespaces under a prefix.
-type SubscribeNamespace struct{ RequestHead }
+type SubscribeNamespace struct {
+	RequestHead
+	// Tracks makes it a [SubscribeTracks] too, in a draft that has one request for both.
+	Tracks bool
+}
 
 // SubscribeTracks asks for a [Publish] of each track under a prefix.
 type SubscribeTracks struct{ RequestHead }
@@ -162,6 +205,8 @@ type RequestUpdate struct {
 type RequestOK struct {
 	Params     Params
 	Properties []byte
+	// AcceptsPublish matters to a draft that has a type for that.
+	AcceptsPublish bool
 }
 
 // SubscribeOK accepts a [Subscribe].
@@ -177,9 +222,6 @@ type FetchOK struct {
 	End        Location
 	Properties []byte
 }
-
-// CodeRedirect is the [RequestError] that comes with a [Redirect].
-const CodeRedirect = 0x34
 
 // RequestError refuses a request.
 type RequestError struct {
@@ -219,6 +261,8 @@ type PublishBlocked struct {
 func (*RequestHead) message()    {}
 func (*Setup) message()          {}
 func (*GoAway) message()         {}
+func (*MaxRequestID) message()   {}
+func (*Cancel) message()         {}
 func (*Extension) message()      {}
 func (*RequestUpdate) message()  {}
 func (*RequestOK) message()      {}

@@ -1,6 +1,9 @@
 package wire
 
-import "math"
+import (
+	"cmp"
+	"math"
+)
 
 // The properties that the protocol defines.
 // https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-moqt-properties
@@ -8,6 +11,7 @@ const (
 	PropertyObjectTimeout   = 0x02
 	PropertyCacheDuration   = 0x04
 	PropertySubgroupTimeout = 0x06
+	PropertyTimescale       = 0x08
 	PropertyImmutable       = 0x0b
 	PropertyPriority        = 0x0e
 	PropertyGroupOrder      = 0x22
@@ -38,18 +42,21 @@ func (r *Reader) Pair(p *Pair) bool {
 }
 
 // AppendPairs appends pairs that are in order of type.
-func AppendPairs(b []byte, pairs []Pair) []byte {
+func AppendPairs(b []byte, pairs []Pair) []byte { return builder{b: b}.pairs(pairs).b }
+
+func (b builder) pairs(pairs []Pair) builder {
 	var previous uint64
-	for _, p := range pairs {
-		b = AppendVarint(b, p.Type-previous)
-		previous = p.Type
-		if p.Type%2 == 0 {
-			b = AppendVarint(b, p.Value)
-		} else {
-			b = AppendBytes(b, p.Bytes)
-		}
+	for i := range pairs {
+		b, previous = b.pair(&pairs[i], previous), pairs[i].Type
 	}
 	return b
+}
+
+func (b builder) pair(p *Pair, previous uint64) builder {
+	if b = b.varint(p.Type - previous); p.Type%2 == 0 {
+		return b.varint(p.Value)
+	}
+	return b.bytes(p.Bytes)
 }
 
 // FindProperty returns the first property of a type, which may be among the
@@ -109,19 +116,17 @@ func CheckProperties(properties []byte) (mandatory bool, err error) {
 	return mandatory, err
 }
 
-// trackProperties takes the properties that end a message.
-func (r *Reader) trackProperties() []byte {
-	properties := r.Rest()
+// CheckTrackProperties returns an error if the properties are malformed, or one
+// has a value that the protocol forbids.
+func CheckTrackProperties(properties []byte) error {
+	var forbidden error
 	err := walkProperties(properties, func(p Pair) bool {
 		if p.Type == PropertyPriority && p.Value > math.MaxUint8 ||
 			p.Type == PropertyGroupOrder && p.Value != Ascending && p.Value != Descending ||
 			p.Type == PropertyDynamicGroups && p.Value > 1 {
-			r.Fail(Violation("track property %#x is %d", p.Type, p.Value))
+			forbidden = Violation("track property %#x is %d", p.Type, p.Value)
 		}
-		return true
+		return forbidden == nil
 	})
-	if err != nil {
-		r.Fail(err)
-	}
-	return properties
+	return cmp.Or(err, forbidden)
 }

@@ -7,6 +7,8 @@ import "math/bits"
 type Reader struct {
 	B   []byte
 	Err error
+	// draft chooses the integers. Zero is any that has the vi64.
+	draft Draft
 }
 
 // Fail records err unless an earlier error stands.
@@ -16,9 +18,14 @@ func (r *Reader) Fail(err error) {
 	}
 }
 
-// Varint takes a vi64.
-func (r *Reader) Varint() uint64 {
-	v, n := ReadVarint(r.B)
+// Varint takes an integer.
+func (r *Reader) Varint() (v uint64) {
+	var n int
+	if r.draft == Draft16 {
+		v, n = readQUICVarint(r.B)
+	} else {
+		v, n = ReadVarint(r.B)
+	}
 	if n == 0 {
 		r.Fail(ErrShort)
 	}
@@ -78,6 +85,18 @@ func (r *Reader) flag(what string) bool {
 }
 
 func (r *Reader) location() Location { return Location{r.Varint(), r.Varint()} }
+
+// value takes a structure that follows its length, to be ended with adopt.
+func (r *Reader) value(what string) Reader {
+	return Reader{B: r.Bytes(what, MaxMessageSize), draft: r.draft}
+}
+
+// adopt finishes an inner structure, and takes over its fault.
+func (r *Reader) adopt(in *Reader, code uint64, what string) {
+	if err := in.finish(code, what); err != nil {
+		r.Fail(err)
+	}
+}
 
 // finish ends a structure whose length is known, so that missing bytes are as
 // wrong as spare ones.

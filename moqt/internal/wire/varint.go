@@ -1,6 +1,9 @@
 package wire
 
-import "math/bits"
+import (
+	"encoding/binary"
+	"math/bits"
+)
 
 // AppendVarint appends v as a vi64, whose leading one bits count the bytes that
 // follow the first.
@@ -50,4 +53,32 @@ func CutBytes(b []byte) (field, rest []byte, ok bool) {
 	}
 	end := n + int(size)
 	return b[n:end:end], b[end:], true
+}
+
+const maxQUICVarint = 1<<62 - 1
+
+// appendQUICVarint appends the integer of draft 16. A value that is too large
+// for it saturates, which keeps the meaning of a limit or an open end.
+// https://www.rfc-editor.org/rfc/rfc9000.html#section-16
+func appendQUICVarint(b []byte, v uint64) []byte {
+	switch {
+	case v < 1<<6:
+		return append(b, byte(v))
+	case v < 1<<14:
+		return binary.BigEndian.AppendUint16(b, 1<<14|uint16(v))
+	case v < 1<<30:
+		return binary.BigEndian.AppendUint32(b, 2<<30|uint32(v))
+	}
+	return binary.BigEndian.AppendUint64(b, 3<<62|min(v, maxQUICVarint))
+}
+
+func readQUICVarint(b []byte) (v uint64, n int) {
+	if len(b) == 0 || len(b) < 1<<(b[0]>>6) {
+		return 0, 0
+	}
+	v, n = uint64(b[0]&0x3f), 1<<(b[0]>>6)
+	for _, c := range b[1:n] {
+		v = v<<8 | uint64(c)
+	}
+	return v, n
 }

@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-var d18 Draft18
+const d18 = Draft18
 
 func unhex(s string) []byte {
 	b, err := hex.DecodeString(strings.ReplaceAll(s, " ", ""))
@@ -85,7 +85,7 @@ var messages = []struct {
 	{false, "16 0005 04 02 02 01 00", &Fetch{RequestHead: RequestHead{ID: 4}, Kind: RelativeJoining, Joins: 2, JoinStart: 1}},
 	{false, "18 0004 01 0305 00", &FetchOK{EndOfTrack: true, End: Location{3, 4}}},
 	{false, "06 0007 00 0201610162 00", &PublishNamespace{RequestHead{Namespace: ab}}},
-	{false, "50 0003 02 00 00", &SubscribeNamespace{RequestHead{ID: 2}}},
+	{false, "50 0003 02 00 00", &SubscribeNamespace{RequestHead: RequestHead{ID: 2}}},
 	{false, "51 0005 02 00 01 1000", &SubscribeTracks{RequestHead{ID: 2, Params: Params{Forward: Some(false)}}}},
 	{false, "08 0005 0201610162", &Namespace{Suffix: ab}},
 	{false, "0e 0001 00", &Namespace{Done: true}},

@@ -2,18 +2,10 @@ package wire
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"fmt"
 	"slices"
-	"strings"
 )
-
-// Draft18 is draft-ietf-moq-transport-18.
-type Draft18 struct{}
-
-// ALPN implements [Draft].
-func (Draft18) ALPN() string { return "moqt-18" }
 
 // https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-control-messages
 const (
@@ -36,39 +28,43 @@ const (
 	typeSubscribeTracks    = 0x51
 	typeSetup              = 0x2f00
 
-	// The draft makes PUBLISH_OK a REQUEST_OK, yet its table of types still
-	// lists this one, so it is understood and never sent.
+	// Draft 18 makes PUBLISH_OK a REQUEST_OK, yet its table of types still
+	// lists this one, so there it is understood and never sent.
 	typePublishOK = 0x1e
 )
 
-// https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-setup-options
-const (
-	optionPath           = 0x01
-	optionToken          = 0x03
-	optionAuthority      = 0x05
-	optionImplementation = 0x07
-)
-
-// AppendMessage implements [Draft].
-func (Draft18) AppendMessage(b []byte, m Message) ([]byte, error) {
-	typ, body := encodeMessage(m)
-	if len(body) > MaxMessageSize {
-		return b, fmt.Errorf("a message of %d bytes exceeds %d", len(body), MaxMessageSize)
+// AppendMessage fails if the message is too large to frame, or has a name that
+// the draft cannot carry.
+func (d Draft) AppendMessage(b []byte, m Message) ([]byte, error) {
+	var to, typ uint64
+	if a, ok := m.(*Addressed); ok {
+		to, m = a.To, a.Message
 	}
-	b = binary.BigEndian.AppendUint16(AppendVarint(b, typ), uint16(len(body)))
-	return append(b, body...), nil
+	body := builder{make([]byte, 0, 64), d}
+	if d == Draft16 {
+		typ, body = body.message16(to, m)
+	} else {
+		typ, body = body.message(m)
+	}
+	switch {
+	case len(body.b) > MaxMessageSize:
+		return b, fmt.Errorf("a message of %d bytes exceeds %d", len(body.b), MaxMessageSize)
+	case !d.names(m):
+		return b, errEmptyNamespace
+	}
+	b = binary.BigEndian.AppendUint16(builder{b, d}.varint(typ).b, uint16(len(body.b)))
+	return append(b, body.b...), nil
 }
 
-func encodeMessage(m Message) (typ uint64, body builder) {
-	b := make(builder, 0, 64)
+func (b builder) message(m Message) (typ uint64, body builder) {
 	switch m := m.(type) {
 	case *Setup:
-		return typeSetup, AppendPairs(b, setupOptions(m))
+		return typeSetup, b.setup(m)
 	case *Extension:
-		return m.Type, m.Body
+		return m.Type, b.raw(m.Body)
 	case *GoAway:
 		b = b.text(m.URI).varint(ToMilliseconds(m.Timeout))
-		if m.Unprocessed.Set {
+		if m.Unprocessed.Set && b.draft == Draft18 {
 			b = b.varint(m.Unprocessed.Value)
 		}
 		return typeGoAway, b
@@ -77,7 +73,7 @@ func encodeMessage(m Message) (typ uint64, body builder) {
 	case *TrackStatus:
 		return typeTrackStatus, b.head(&m.RequestHead).text(m.Name).params(&m.Params)
 	case *Publish:
-		return typePublish, append(b.head(&m.RequestHead).text(m.Name).varint(m.Alias).params(&m.Params), m.Properties...)
+		return typePublish, b.head(&m.RequestHead).text(m.Name).varint(m.Alias).params(&m.Params).trackProperties(m.Properties)
 	case *Fetch:
 		b = b.varint(m.ID).varint(uint64(m.Kind))
 		if m.Kind == Standalone {
@@ -93,14 +89,16 @@ func encodeMessage(m Message) (typ uint64, body builder) {
 	case *RequestUpdate:
 		return typeRequestUpdate, b.varint(m.ID).params(&m.Params)
 	case *RequestOK:
-		return typeRequestOK, append(b.params(&m.Params), m.Properties...)
+		params := m.Params
+		params.Order.dropIf(b.draft >= Draft19) // which moves it to SUBSCRIBE_TRACKS
+		return typeRequestOK, b.params(&params).trackProperties(m.Properties)
 	case *SubscribeOK:
-		return typeSubscribeOK, append(b.varint(m.Alias).params(&m.Params), m.Properties...)
+		return typeSubscribeOK, b.varint(m.Alias).params(&m.Params).trackProperties(m.Properties)
 	case *FetchOK:
-		return typeFetchOK, append(b.flag(m.EndOfTrack).end(m.End).params(&Params{}), m.Properties...)
+		return typeFetchOK, b.flag(m.EndOfTrack).end(m.End).params(&Params{}).trackProperties(m.Properties)
 	case *RequestError:
-		b = b.varint(m.Code).varint(ToMilliseconds(m.Retry)).reason(m.Reason)
-		if m.Code == CodeRedirect {
+		code := b.draft.requestCode(m.Code)
+		if b = b.varint(code).varint(ToMilliseconds(m.Retry)).reason(m.Reason); code == CodeRedirect {
 			b = b.text(m.Redirect.URI).namespace(m.Redirect.Namespace).text(m.Redirect.Name)
 		}
 		return typeRequestError, b
@@ -114,73 +112,70 @@ func encodeMessage(m Message) (typ uint64, body builder) {
 	case *PublishBlocked:
 		return typePublishBlocked, b.namespace(m.Suffix).text(m.Name)
 	}
-	panic(fmt.Sprintf("wire: %T is no message", m))
+	panic(fmt.Sprintf("wire: %s has no %T", b.draft.ALPN(), m))
 }
 
-func setupOptions(m *Setup) []Pair {
-	options := slices.Clone(m.Others)
-	if m.Path.Set {
-		options = append(options, Pair{Type: optionPath, Bytes: []byte(m.Path.Value)})
+// ParseControl reads a message of the control stream. The result does not alias b.
+func (d Draft) ParseControl(b []byte) (Message, int, error) {
+	if d == Draft16 {
+		return d.parseFrame(b, (*Reader).control16)
 	}
-	if m.Authority.Set {
-		options = append(options, Pair{Type: optionAuthority, Bytes: []byte(m.Authority.Value)})
-	}
-	if m.Implementation != "" {
-		options = append(options, Pair{Type: optionImplementation, Bytes: []byte(m.Implementation)})
-	}
-	for i := range m.Tokens {
-		options = append(options, Pair{Type: optionToken, Bytes: builder(nil).token(&m.Tokens[i])})
-	}
-	slices.SortStableFunc(options, func(a, b Pair) int { return cmp.Compare(a.Type, b.Type) })
-	return options
+	return d.parseFrame(b, (*Reader).control)
 }
 
-// ParseControl implements [Draft].
-func (Draft18) ParseControl(b []byte) (Message, int, error) {
-	return parseFrame(b, func(typ uint64, r *Reader) Message {
-		switch typ {
-		case typeSetup:
-			return r.setup()
-		case typeGoAway:
-			m := r.goAway()
-			m.Unprocessed = Some(r.Varint())
-			return m
-		}
-		return &Extension{typ, r.Rest()}
-	})
+// ParseMessage reads a message of a request's stream. The result does not alias b.
+func (d Draft) ParseMessage(b []byte) (Message, int, error) {
+	if d == Draft16 {
+		return d.parseFrame(b, (*Reader).message16)
+	}
+	return d.parseFrame(b, (*Reader).message)
 }
 
-// ParseMessage implements [Draft].
-func (Draft18) ParseMessage(b []byte) (Message, int, error) { return parseFrame(b, parseBody) }
-
-func parseFrame(b []byte, parse func(typ uint64, body *Reader) Message) (Message, int, error) {
-	frame := Reader{B: b}
+func (d Draft) parseFrame(b []byte, parse func(body *Reader, typ uint64) Message) (Message, int, error) {
+	frame := Reader{B: b, draft: d}
 	typ := frame.Varint()
 	body := frame.Take(uint64(frame.Uint8())<<8 | uint64(frame.Uint8()))
 	if frame.Err != nil {
 		return nil, 0, frame.Err
 	}
-	r := Reader{B: bytes.Clone(body)}
-	m := parse(typ, &r)
+	r := Reader{B: bytes.Clone(body), draft: d}
+	m := parse(&r, typ)
 	if err := r.finish(ProtocolViolation, "a message"); err != nil {
 		return nil, 0, err
 	}
 	return m, len(b) - len(frame.B), nil
 }
 
-func parseBody(typ uint64, r *Reader) Message {
+func (r *Reader) control(typ uint64) Message {
+	switch typ {
+	case typeSetup:
+		return r.setup()
+	case typeGoAway:
+		m := r.goAway()
+		if r.draft == Draft18 {
+			m.Unprocessed = Some(r.Varint())
+		}
+		return m
+	}
+	return &Extension{typ, r.Rest()}
+}
+
+// since returns the scope from a draft on, and before it none.
+func (r *Reader) since(d Draft, scope Scope) Scope { return Scope(bit(r.draft >= d, uint64(scope))) }
+
+func (r *Reader) message(typ uint64) Message {
 	switch typ {
 	case typeGoAway:
 		return r.goAway()
 	case typeSubscribe:
-		return r.subscribe(hasTokens | hasDelivery | hasOrder | hasRendezvous)
+		return r.subscribe(hasSubscribe)
 	case typeTrackStatus:
 		return (*TrackStatus)(r.subscribe(hasTokens))
 	case typePublish:
 		m := &Publish{RequestHead: RequestHead{ID: r.Varint()}}
 		m.Namespace, m.Name = r.fullName()
 		m.Alias = r.Varint()
-		m.Params = r.params(hasTokens | hasExpires | hasLargest | hasForward)
+		m.Params = r.params(hasTokens | hasExpires | hasLargest | hasForward | r.since(Draft19, hasOrder))
 		m.Properties = r.trackProperties()
 		return m
 	case typeFetch:
@@ -189,23 +184,25 @@ func parseBody(typ uint64, r *Reader) Message {
 		return &PublishNamespace{r.head(hasTokens)}
 	case typeSubscribeNamespace:
 		// FORWARD belonged here until draft 18, and imquic still sends it.
-		return &SubscribeNamespace{r.head(hasTokens | hasForward)}
+		return &SubscribeNamespace{RequestHead: r.head((hasTokens | hasForward) &^ r.since(Draft19, hasForward))}
 	case typeSubscribeTracks:
-		return &SubscribeTracks{r.head(hasTokens | hasForward)}
+		return &SubscribeTracks{r.head(hasTokens | hasForward | r.since(Draft19, hasSubscribe|hasTrackRanges))}
 	case typeRequestUpdate:
-		return &RequestUpdate{r.Varint(), r.params(ScopeUpdateSubscription | ScopeUpdatePrefix)}
+		return &RequestUpdate{r.Varint(), r.params(ScopeUpdateSubscription | scopeUpdatePrefix | hasTrackRanges)}
 	case typeRequestOK, typePublishOK:
-		return &RequestOK{r.params(ScopePublishOK | ScopeUpdateOK), r.trackProperties()}
+		if typ == typeRequestOK || r.draft == Draft18 {
+			return &RequestOK{Params: r.params((hasDelivery | hasOrder | hasExpires | hasLargest) &^ r.since(Draft19, hasOrder)), Properties: r.trackProperties()}
+		}
 	case typeSubscribeOK:
 		return &SubscribeOK{r.Varint(), r.params(hasExpires | hasLargest), r.trackProperties()}
 	case typeFetchOK:
 		m := &FetchOK{EndOfTrack: r.flag("End Of Track"), End: r.end()}
-		r.params(ScopeNone)
+		r.params(0)
 		m.Properties = r.trackProperties()
 		return m
 	case typeRequestError:
 		m := &RequestError{Code: r.Varint(), Retry: Milliseconds(r.Varint()), Reason: r.reason()}
-		if m.Code == CodeRedirect {
+		if m.Code == CodeRedirect && r.draft >= Draft18 {
 			m.Redirect.URI = string(r.Bytes("a URI", MaxMessageSize))
 			m.Redirect.Namespace, m.Redirect.Name = r.fullName()
 		}
@@ -223,30 +220,8 @@ func parseBody(typ uint64, r *Reader) Message {
 	return nil
 }
 
-func (r *Reader) setup() *Setup {
-	m := &Setup{}
-	for p := (Pair{}); r.Pair(&p); {
-		if p.Type == optionPath && m.Path.Set || p.Type == optionAuthority && m.Authority.Set {
-			r.Fail(Violation("setup option %#x is repeated", p.Type))
-		}
-		switch p.Type {
-		case optionPath:
-			m.Path = Some(string(p.Bytes))
-		case optionAuthority:
-			m.Authority = Some(string(p.Bytes))
-		case optionImplementation:
-			m.Implementation = string(p.Bytes)
-		case optionToken:
-			m.Tokens = append(m.Tokens, r.token(p.Bytes))
-		default:
-			m.Others = append(m.Others, p)
-		}
-	}
-	return m
-}
-
 func (r *Reader) goAway() *GoAway {
-	return &GoAway{URI: string(r.Bytes("a URI", MaxURISize)), Timeout: Milliseconds(r.Varint())}
+	return &GoAway{URI: r.uri(), Timeout: Milliseconds(r.Varint())}
 }
 
 func (r *Reader) head(scope Scope) RequestHead {
@@ -271,13 +246,15 @@ func (r *Reader) fetch() *Fetch {
 	default:
 		r.Fail(Violation("fetch type %#x is unknown", m.Kind))
 	}
-	m.Params = r.params(hasTokens | hasFill | hasPriority | hasOrder)
+	m.Params = r.params(hasTokens | hasFill | hasPriority | hasOrder | hasRanges)
 	return m
 }
 
 // end takes the end of a fetch, which is sent as the last object plus one, and
 // so as zero for [WholeGroup].
 func (r *Reader) end() Location { return Location{r.Varint(), r.Varint() - 1} }
+
+func (r *Reader) uri() string { return string(r.Bytes("a URI", MaxURISize)) }
 
 func (r *Reader) reason() string { return string(r.Bytes("a reason", MaxReasonSize)) }
 
@@ -316,36 +293,4 @@ func CheckName(namespace []string, name string) error {
 		return Violation("a name of %d bytes exceeds %d", size, MaxNameSize)
 	}
 	return nil
-}
-
-// A builder appends fields in the order of a message's definition.
-type builder []byte
-
-func (b builder) varint(v uint64) builder     { return AppendVarint(b, v) }
-func (b builder) text(s string) builder       { return AppendBytes(b, s) }
-func (b builder) location(l Location) builder { return b.varint(l.Group).varint(l.Object) }
-func (b builder) end(l Location) builder      { return b.varint(l.Group).varint(l.Object + 1) }
-func (b builder) head(h *RequestHead) builder { return b.varint(h.ID).namespace(h.Namespace) }
-func (b builder) flag(set bool) builder       { return append(b, byte(bit(set, 1))) }
-
-func (b builder) reason(s string) builder {
-	if len(s) > MaxReasonSize {
-		s = strings.ToValidUTF8(s[:MaxReasonSize], "")
-	}
-	return b.text(s)
-}
-
-func (b builder) namespace(fields []string) builder {
-	b = b.varint(uint64(len(fields)))
-	for _, field := range fields {
-		b = b.text(field)
-	}
-	return b
-}
-
-func bit(set bool, mask uint64) uint64 {
-	if set {
-		return mask
-	}
-	return 0
 }

@@ -21,18 +21,6 @@ const (
 	subgroupIDReserved = subgroupIDFromFirst | subgroupIDPresent
 )
 
-// The bits of a datagram's type.
-// https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-object-datagram
-const (
-	datagramProperties      = 0x01
-	datagramEndOfGroup      = 0x02
-	datagramZeroID          = 0x04
-	datagramDefaultPriority = 0x08
-	datagramStatus          = 0x20
-
-	datagramBits = 0x2f
-)
-
 // The serialization flags of a fetched object.
 // https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-fetch-header
 const (
@@ -49,29 +37,33 @@ const (
 	fetchEndOfUnknown = 0x10c
 )
 
-// AppendHeader implements [Draft].
-func (Draft18) AppendHeader(b []byte, s *Stream) []byte {
+// AppendHeader appends the start of a data stream.
+func (d Draft) AppendHeader(to []byte, s *Stream) []byte {
+	b := builder{to, d}
 	if s.Kind == FetchStream {
-		return builder(b).varint(streamFetch).varint(s.Request)
+		return b.varint(streamFetch).varint(s.Request).b
 	}
 	typ := subgroupAlways | bit(!s.NoProperties, subgroupProperties) | bit(s.Subgroup != 0, subgroupIDPresent) |
 		bit(s.EndOfGroup, subgroupEndOfGroup) | bit(s.DefaultPriority, subgroupDefaultPriority) |
-		bit(s.FirstObject, subgroupFirstObject)
-	b = builder(b).varint(typ).varint(s.Alias).varint(s.Group)
+		bit(s.FirstObject && d >= Draft18, subgroupFirstObject)
+	b = b.varint(typ).varint(s.Alias).varint(s.Group)
 	if s.Subgroup != 0 {
-		b = AppendVarint(b, s.Subgroup)
+		b = b.varint(s.Subgroup)
 	}
 	if !s.DefaultPriority {
-		b = append(b, s.Priority)
+		b = b.uint8(s.Priority)
 	}
-	return b
+	return b.b
 }
 
-// ParseHeader implements [Draft].
-func (Draft18) ParseHeader(b []byte, s *Stream) (int, error) {
-	r := Reader{B: b}
+// ParseHeader reads the start of a unidirectional stream. The control stream's
+// type is part of its SETUP, so it is left in place.
+func (d Draft) ParseHeader(b []byte, s *Stream) (int, error) {
+	r := Reader{B: b, draft: d}
 	var header Stream
 	switch typ := r.Varint(); {
+	case d == Draft16 && typ >= subgroupFirstObject:
+		r.Fail(Violation("stream type %#x is unknown", typ))
 	case typ == typeSetup:
 		header.Kind, r.B = ControlStream, b
 	case typ == streamPadding:
@@ -103,27 +95,27 @@ func (Draft18) ParseHeader(b []byte, s *Stream) (int, error) {
 	return len(b) - len(r.B), nil
 }
 
-// AppendObject implements [Draft].
-func (Draft18) AppendObject(b []byte, s *Stream, o *Object) []byte {
+// AppendObject appends what precedes a payload on a data stream.
+func (d Draft) AppendObject(to []byte, s *Stream, o *Object) []byte {
+	b := builder{to, d}
 	if s.Kind == FetchStream {
-		return appendFetched(b, s, o)
+		return b.fetched(s, o).b
 	}
 	delta := o.ID
 	if s.started {
 		delta -= s.id + 1
 	}
 	s.id, s.started = o.ID, true
-	b = AppendVarint(b, delta)
-	if !s.NoProperties {
-		b = AppendBytes(b, o.Properties)
+	if b = b.varint(delta); !s.NoProperties {
+		b = b.objectProperties(o.Properties)
 	}
-	if b = AppendVarint(b, o.Size); o.Size == 0 {
-		b = AppendVarint(b, uint64(o.Status))
+	if b = b.varint(o.Size); o.Size == 0 {
+		b = b.varint(uint64(o.Status))
 	}
-	return b
+	return b.b
 }
 
-func appendFetched(b builder, s *Stream, o *Object) []byte {
+func (b builder) fetched(s *Stream, o *Object) builder {
 	// The end of a range spells its location out: it has no flags with which to
 	// say "the same group", and a delta cannot be zero groups.
 	switch o.Status {
@@ -134,12 +126,13 @@ func appendFetched(b builder, s *Stream, o *Object) []byte {
 	}
 	newGroup := !s.started || o.Group != s.Group
 	hasID := newGroup || o.ID != s.id+1
-	hasSubgroup := !o.Datagram // even when zero, since imquic reads one regardless
+	hasSubgroup := !o.Datagram     // even when zero, since imquic reads one regardless
+	absolute := b.draft == Draft16 // later drafts send deltas
 	hasPriority := !s.hasPriority || o.Priority != s.Priority
 	b = b.varint(bit(newGroup, fetchGroupID) | bit(hasID, fetchObjectID) | bit(hasSubgroup, fetchSubgroupPresent) |
 		bit(hasPriority, fetchPriority) | bit(len(o.Properties) > 0, fetchProperties) | bit(o.Datagram, fetchDatagram))
 	switch {
-	case !s.started:
+	case !s.started || newGroup && absolute:
 		b = b.varint(o.Group)
 	case newGroup && s.Descending:
 		b = b.varint(s.Group - o.Group - 1)
@@ -149,24 +142,25 @@ func appendFetched(b builder, s *Stream, o *Object) []byte {
 	if hasSubgroup {
 		b = b.varint(o.Subgroup)
 	}
-	if newGroup {
+	if newGroup || hasID && absolute {
 		b = b.varint(o.ID)
 	} else if hasID {
 		b = b.varint(o.ID - s.id)
 	}
 	if hasPriority {
-		b = append(b, o.Priority)
+		b = b.uint8(o.Priority)
 	}
 	if len(o.Properties) > 0 {
-		b = AppendBytes(b, o.Properties)
+		b = b.objectProperties(o.Properties)
 	}
 	s.Group, s.id, s.Priority, s.started, s.hasPriority = o.Group, o.ID, o.Priority, true, true
 	return b.varint(o.Size)
 }
 
-// ParseObject implements [Draft].
-func (Draft18) ParseObject(b []byte, s *Stream, o *Object) (int, error) {
-	r, after := Reader{B: b}, *s
+// ParseObject reads what precedes a payload on a data stream. The properties may
+// alias b.
+func (d Draft) ParseObject(b []byte, s *Stream, o *Object) (int, error) {
+	r, after := Reader{B: b, draft: d}, *s
 	var object Object
 	if s.Kind == FetchStream {
 		object = r.fetched(&after)
@@ -188,6 +182,8 @@ func (r *Reader) subgroupObject(s *Stream) Object {
 	} else if s.idFromFirst {
 		s.Subgroup = o.ID
 	}
+	// Draft 16 has no other way to tell that nothing precedes.
+	s.FirstObject = s.FirstObject || o.ID == 0
 	o.Subgroup = s.Subgroup
 	if !s.NoProperties {
 		o.Properties = r.objectProperties()
@@ -205,6 +201,9 @@ func (r *Reader) fetched(s *Stream) Object {
 		o := Object{Group: r.Varint(), ID: r.Varint(), Status: Unknown}
 		if flags == fetchEndOfGap {
 			o.Status = EndOfGap
+		}
+		if o.ID == r.draft.MaxInt() { // where it saturates
+			o.ID = WholeGroup
 		}
 		if r.Varint() != 0 {
 			r.Fail(Violation("the end of a range has a payload"))
@@ -235,7 +234,7 @@ func (r *Reader) fetched(s *Stream) Object {
 	switch {
 	case flags&fetchObjectID == 0:
 		o.ID = r.add(s.id, 1)
-	case flags&fetchGroupID == 0:
+	case flags&fetchGroupID == 0 && r.draft != Draft16:
 		o.ID = r.add(s.id, r.Varint())
 	default:
 		o.ID = r.Varint()
@@ -253,7 +252,7 @@ func (r *Reader) fetched(s *Stream) Object {
 
 func (r *Reader) fetchedGroup(s *Stream) uint64 {
 	switch delta := r.Varint(); {
-	case !s.started:
+	case !s.started || r.draft == Draft16:
 		return delta
 	case !s.Descending:
 		return r.add(r.add(s.Group, 1), delta)
@@ -262,10 +261,6 @@ func (r *Reader) fetchedGroup(s *Stream) uint64 {
 	}
 	r.Fail(Violation("a group ID falls below zero"))
 	return 0
-}
-
-func (r *Reader) objectProperties() []byte {
-	return r.Bytes("an object's properties", MaxPropertiesSize)
 }
 
 // https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-object-status
@@ -279,59 +274,4 @@ func (r *Reader) status(o *Object) {
 	default:
 		o.Status = Status(v)
 	}
-}
-
-// AppendDatagram implements [Draft].
-func (Draft18) AppendDatagram(b []byte, alias uint64, o *Object) []byte {
-	hasStatus := o.Size == 0 && (o.Status != Normal || !o.EndOfGroup)
-	typ := bit(len(o.Properties) > 0, datagramProperties) | bit(o.EndOfGroup && !hasStatus, datagramEndOfGroup) |
-		bit(o.ID == 0, datagramZeroID) | bit(o.DefaultPriority, datagramDefaultPriority) | bit(hasStatus, datagramStatus)
-	b = builder(b).varint(typ).varint(alias).varint(o.Group)
-	if o.ID != 0 {
-		b = AppendVarint(b, o.ID)
-	}
-	if !o.DefaultPriority {
-		b = append(b, o.Priority)
-	}
-	if len(o.Properties) > 0 {
-		b = AppendBytes(b, o.Properties)
-	}
-	if hasStatus {
-		b = AppendVarint(b, uint64(o.Status))
-	}
-	return b
-}
-
-// ParseDatagram implements [Draft].
-func (Draft18) ParseDatagram(b []byte, o *Object) (uint64, error) {
-	r := Reader{B: b}
-	typ := r.Varint()
-	switch {
-	case typ == datagramPadding:
-		return 0, ErrPadding
-	case typ&^datagramBits != 0 || typ&datagramStatus != 0 && typ&datagramEndOfGroup != 0:
-		return 0, Violation("datagram type %#x is unknown", typ)
-	}
-	alias := r.Varint()
-	*o = Object{
-		Group: r.Varint(), Datagram: true,
-		EndOfGroup: typ&datagramEndOfGroup != 0, DefaultPriority: typ&datagramDefaultPriority != 0,
-	}
-	if typ&datagramZeroID == 0 {
-		o.ID = r.Varint()
-	}
-	if !o.DefaultPriority {
-		o.Priority = r.Uint8()
-	}
-	if typ&datagramProperties != 0 {
-		if o.Properties = r.objectProperties(); o.Properties == nil {
-			r.Fail(Violation("a datagram announces properties and has none"))
-		}
-	}
-	if typ&datagramStatus != 0 {
-		r.status(o)
-	} else {
-		o.Size = uint64(len(r.Rest()))
-	}
-	return alias, r.finish(ProtocolViolation, "a datagram")
 }
