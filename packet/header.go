@@ -68,22 +68,20 @@ func IsLong(first byte) bool { return first&longBit != 0 }
 // Parse reads the header that b starts with. A short header's connection ID is
 // destLen bytes long.
 func (h *Header) Parse(b []byte, destLen int) error {
-	c := cursor{rest: b}
-	first := byte(c.uint(1))
-	*h = Header{Type: OneRTT, Len: len(b)}
-	if IsLong(first) {
-		h.Version = Version(c.uint(4))
-		h.Dest = c.bytes(c.uint(1))
-		h.Source = c.bytes(c.uint(1))
-		h.parseLong(&c, first)
-	} else {
-		h.Dest = c.bytes(uint64(destLen))
-		h.Offset = 1 + destLen
-		c.require(first&fixedBit != 0)
+	if len(b) == 0 || IsLong(b[0]) {
+		c := cursor{rest: b}
+		first := byte(c.uint(1))
+		*h = Header{Len: len(b), Version: Version(c.uint(4)), Dest: c.bytes(c.uint(1)), Source: c.bytes(c.uint(1))}
+		if h.parseLong(&c, first); c.bad {
+			return ErrHeader
+		}
+		return nil
 	}
-	if c.bad {
+	offset := 1 + destLen
+	if len(b) < offset || b[0]&fixedBit == 0 {
 		return ErrHeader
 	}
+	*h = Header{Type: OneRTT, Dest: b[1:offset:offset], Offset: offset, Len: len(b)}
 	return nil
 }
 

@@ -93,7 +93,7 @@ func (b *builder) begin(t packet.Type) {
 		buf = header.Append(buf, number, numberLen)
 	}
 	b.kind, b.number, b.offset, b.payload, b.mtuProbe = t, number, len(buf)-numberLen, len(buf), false
-	b.pkt = outbox.Packet{Buf: buf, Limit: b.limit - b.sealed - crypto.Overhead, Refs: b.pkt.Refs[:0]}
+	b.pkt.Reset(buf, b.limit-b.sealed-crypto.Overhead)
 }
 
 // addAck adds an ACK frame about a path, unless that would leave less than keep bytes.

@@ -121,6 +121,13 @@ type Packet struct {
 	Timely bool
 }
 
+// Reset begins a packet whose header is buf. It sets the fields one by one, as
+// building the struct aside and copying it shows in profiles.
+func (p *Packet) Reset(buf []byte, limit int) {
+	p.Buf, p.Limit, p.Refs = buf, limit, p.Refs[:0]
+	p.Eliciting, p.Urgent, p.Timely = false, false, false
+}
+
 // Room returns how many more bytes fit.
 func (p *Packet) Room() int { return p.Limit - len(p.Buf) }
 

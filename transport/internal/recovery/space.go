@@ -61,6 +61,9 @@ type space struct {
 
 	inFlight, passive, probesInFlight, timely int // open records of each kind
 
+	// firstTimely is where to start looking for an open timely record.
+	firstTimely uint64
+
 	// skipped is a number never sent, or zero.
 	skipped, skipAt, skipDistance uint64
 

@@ -105,8 +105,12 @@ func (s *Sender) OnTimeout(now time.Time) (level Level, timedOut bool) {
 // so this comes well before the probe timeout.
 func (s *Sender) OverdueAt() time.Time {
 	sp, rtt := s.spaces[Application], &s.path.RTT
-	for i := 0; sp.timely > 0; i++ {
+	if sp.timely == 0 {
+		return time.Time{}
+	}
+	for i := sp.index(sp.firstTimely); ; i++ {
 		if r := sp.records.At(i); r.timely && !r.resolved {
+			sp.firstTimely = r.number
 			expected := r.sentAt.Add(rtt.Smoothed())
 			if expected.Before(s.ackedAt) {
 				expected = s.ackedAt // a queue delays acknowledgments, but keeps them coming
@@ -114,7 +118,6 @@ func (s *Sender) OverdueAt() time.Time {
 			return expected.Add(max(rtt.Smoothed()/4+2*rtt.Variation(), granularity))
 		}
 	}
-	return time.Time{}
 }
 
 // Ask asks for a probe at once.
