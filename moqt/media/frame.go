@@ -28,10 +28,11 @@ const (
 	keyDependsOn     = "depends_on"
 )
 
-// The properties that time a LOC frame, from MoQT's table of provisional property types.
+// The properties that time a LOC frame, from draft-ietf-moq-loc-04. Its earlier
+// TIMESTAMP, which MoQT 19 has given another meaning, is only read.
 const (
-	propertyTimestamp = 0x06
-	propertyTimescale = 0x08
+	propertyTimestamp, propertyOldTimestamp = 0x10, 0x06
+	propertyTimescale                       = 0x08
 )
 
 func frameType(role container.Role, key bool) string {

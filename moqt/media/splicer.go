@@ -7,7 +7,7 @@ import (
 	"github.com/plait-quic/plait/moqt/media/internal/container"
 )
 
-// spliceGap separates two runs in the output. It is longer than an encoder
+// spliceGap is the least that separates two runs in the output. It is longer than an encoder
 // reorders, so that presentation times ascend as decode times do.
 const spliceGap = time.Second / 2
 
@@ -66,7 +66,8 @@ func (s *splicer) admit(track int, at moqt.Location) (fresh bool, missing *moqt.
 // place returns the decode time to write a frame with.
 func (s *splicer) place(track *container.Track, f timedFrame) int64 {
 	if s.rebase {
-		s.rebase, s.shift = false, s.end+spliceGap-f.time
+		// Whole seconds keep frames on the grid of their rate. Off it, players drop some.
+		s.rebase, s.shift = false, (s.end + spliceGap - f.time + time.Second/2).Round(time.Second)
 	}
 	t := &s.seams[f.Track]
 	ticks := f.Ticks + track.Ticks(s.shift)

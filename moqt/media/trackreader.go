@@ -85,7 +85,10 @@ func (r *trackReader) onObject(o moqt.Object) {
 }
 
 func (r *trackReader) unpack(o moqt.Object) (timedFrame, error) {
-	ticks, _ := o.Properties.Uint(propertyTimestamp)
+	ticks, ok := o.Properties.Uint(propertyTimestamp)
+	if !ok {
+		ticks, _ = o.Properties.Uint(propertyOldTimestamp)
+	}
 	f := container.Frame{Track: r.index, Key: o.ID == 0, Ticks: int64(ticks), Data: o.Payload}
 	if typ, ok := o.Properties.Metadata().Lookup(keyFrameType); ok {
 		f.Key = string(typ) != frameType(container.Video, false)

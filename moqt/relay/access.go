@@ -64,8 +64,9 @@ func Tokens(s *moqt.Session) [][]byte {
 type request interface {
 	Tokens() [][]byte
 	SetOnEnd(func(error))
+	SetOnUpdate(func(tokens [][]byte, ns moqt.Namespace) *moqt.RequestError)
 	Reject(*moqt.RequestError)
-	Cancel()
+	Revoke(*moqt.RequestError)
 }
 
 // credentials are the tokens of a request. Those that follow from it share them,
@@ -114,13 +115,7 @@ func (pm *permit) derive(ns moqt.Namespace) *permit {
 func (pm *permit) cover(r request) {
 	pm.request = r
 	pm.watchExpiry()
-	updatable, ok := r.(interface {
-		SetOnUpdate(func([][]byte, moqt.Namespace) *moqt.RequestError)
-	})
-	if !ok {
-		return
-	}
-	updatable.SetOnUpdate(func(tokens [][]byte, ns moqt.Namespace) *moqt.RequestError {
+	r.SetOnUpdate(func(tokens [][]byte, ns moqt.Namespace) *moqt.RequestError {
 		if len(tokens) > 0 {
 			pm.renewed = tokens
 		}
@@ -180,7 +175,7 @@ func (pm *permit) watchExpiry() {
 	if pm.timer == nil {
 		pm.timer = pm.peer.shard.loop.NewTimer(func() {
 			if refusal := pm.renew(pm.namespace); refusal != nil {
-				pm.request.Cancel()
+				pm.request.Revoke(refusal)
 			}
 		})
 	}

@@ -264,11 +264,7 @@ func TestMemoryIsFlat(t *testing.T) {
 			fickle.Do(sub.Cancel)
 		}
 		w.RunFor(time.Second)
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.GC() // pools empty in two steps
-		runtime.ReadMemStats(&stats)
-		return int(stats.HeapAlloc)
+		return heapSize()
 	}
 	before := heapAfter(150)
 	// The heap wanders by some 400 KB. A leak of 400 bytes a group shows above that.

@@ -31,9 +31,7 @@ func (s *shard) offerRoutes(session *moqt.Session) moqt.Extension {
 		if p := s.peer(session); p != nil {
 			p.downstream = true
 			// The session carries many publishers' tracks, and none may outrank the others.
-			if s, ok := any(session).(interface{ TakeTurns() }); ok {
-				s.TakeTurns()
-			}
+			session.TakeTurns()
 		}
 	}}
 }
