@@ -199,6 +199,7 @@ func (c *control) receiveSetup(m *wire.Setup) error {
 		s.path = m.Path.Value
 	}
 	s.ready, s.requests.sharing.credit = true, m.MaxRequestID
+	s.requests.sharing.unlimited = m.IgnoresRequestLimits()
 	s.peer.maxRanges, s.peer.maxUpdates = m.MaxRanges, m.MaxUpdates
 	c.timer.stop()
 	s.extensions.negotiate(m.Others)

@@ -13,6 +13,8 @@ import (
 type sharing struct {
 	// We may use the IDs below credit, and the peer those below granted.
 	credit, granted uint64
+	// unlimited says that the peer neither grants IDs nor understands a grant.
+	unlimited bool
 	// blocked says that the peer knows that credit is used up.
 	blocked bool
 	// next is the least ID that the peer may still use on the control stream.
@@ -35,6 +37,9 @@ func (s *Session) grant() uint64 {
 // spendGrant accounts for an ID of the peer's.
 func (s *Session) spendGrant(id uint64) error {
 	x := &s.requests.sharing
+	if x.unlimited {
+		return nil
+	}
 	if id >= x.granted {
 		return &SessionError{Code: SessionTooManyRequests}
 	}
@@ -48,7 +53,7 @@ func (s *Session) spendGrant(id uint64) error {
 // hasRequestID reports whether we may use another, and tells the peer if not.
 func (s *Session) hasRequestID() bool {
 	x := &s.requests.sharing
-	if !s.draft.SharesStream() || s.nextRequestID() < x.credit {
+	if !s.draft.SharesStream() || x.unlimited || s.nextRequestID() < x.credit {
 		return true
 	}
 	if !x.blocked {

@@ -126,9 +126,7 @@ func (r *Reader) params(scope Scope) (p Params) {
 func (r *Reader) param(typ uint64, p *Params) {
 	switch typ {
 	case paramObjectTimeout:
-		if p.ObjectTimeout = Some(Milliseconds(r.Varint())); p.ObjectTimeout.Value == 0 && r.draft == Draft16 {
-			r.Fail(errZeroTimeout)
-		}
+		p.ObjectTimeout = Some(Milliseconds(r.Varint()))
 	case paramToken:
 		p.Tokens = append(p.Tokens, r.token(r.Bytes("a token", MaxMessageSize)))
 	case paramRendezvous:

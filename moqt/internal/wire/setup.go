@@ -14,6 +14,9 @@ const (
 	optionMaxRanges      = 0x06 // from draft 19 on
 	optionImplementation = 0x07
 	optionMaxUpdates     = 0x08 // from draft 19 on
+
+	// optionEndpointID is libquicr's own, and so that of LAPS.
+	optionEndpointID = 0xf1
 )
 
 // limit returns the field of a numeric option, or nil if the draft has no such option.
@@ -27,6 +30,12 @@ func (m *Setup) limit(d Draft, option uint64) *uint64 {
 		return &m.MaxUpdates
 	}
 	return nil
+}
+
+// IgnoresRequestLimits reports whether the sender is libquicr, which neither
+// grants request IDs nor counts them. Waiting for a grant would be for good.
+func (m *Setup) IgnoresRequestLimits() bool {
+	return slices.ContainsFunc(m.Others, func(p Pair) bool { return p.Type == optionEndpointID })
 }
 
 func (b builder) setup(m *Setup) builder {

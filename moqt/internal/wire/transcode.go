@@ -8,7 +8,7 @@ var unparsable = []byte{PropertyImmutable}
 
 // transcode appends the pairs of r, immutable ones included, with the builder's
 // integers. It leaves out what those cannot say, and in a track's properties a
-// timeout of zero, which draft 16 forbids and later drafts take for none.
+// timeout of zero, which means none. Draft 16 forbids it, yet LAPS sends it.
 func (b builder) transcode(r *Reader, track, nested bool) builder {
 	var previous uint64
 	for p := (Pair{}); r.Pair(&p); {
@@ -16,9 +16,6 @@ func (b builder) transcode(r *Reader, track, nested bool) builder {
 			continue
 		}
 		if track && p.Type == PropertyObjectTimeout && p.Value == 0 {
-			if r.draft == Draft16 {
-				r.Fail(errZeroTimeout)
-			}
 			continue
 		}
 		before := b
@@ -40,8 +37,6 @@ func (b builder) transcode(r *Reader, track, nested bool) builder {
 	}
 	return b
 }
-
-var errZeroTimeout = Violation("DELIVERY_TIMEOUT is 0")
 
 func (b builder) trackProperties(properties []byte) builder {
 	if b.draft != Draft16 {
