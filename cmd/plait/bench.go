@@ -12,19 +12,16 @@ import (
 
 	"github.com/plait-quic/plait/bench/moqbench"
 	"github.com/plait-quic/plait/internal/textfile"
-	"github.com/plait-quic/plait/moqt"
 )
 
 func init() { register(newBenchCommand) }
 
 type benchFlags struct {
+	*testerFlags
 	config               moqbench.Config
-	relay                string
 	duration, startDelay textfile.Duration
 	search, verbose      bool
 	asJSON               *bool
-	tls                  *clientTLSFlags
-	endpoint             *endpointFlags
 }
 
 func newBenchCommand() *cobra.Command {
@@ -46,7 +43,7 @@ PROFILE is an INI file (see docs/relay-benchmark.md) or one of ` + profiles + ".
 			return nil
 		},
 	}
-	f := &benchFlags{asJSON: jsonFlag(cmd), tls: addClientTLSFlags(cmd), endpoint: addEndpointFlags(cmd)}
+	f := &benchFlags{testerFlags: addTesterFlags(cmd), asJSON: jsonFlag(cmd)}
 	flags := cmd.Flags()
 	requiredFlag(cmd, &f.relay, "relay", "the relay's `URL`")
 	flags.IntVar(&f.config.Subscribers, "subscribers", 1, "subscribers of one publisher")
@@ -69,7 +66,7 @@ PROFILE is an INI file (see docs/relay-benchmark.md) or one of ` + profiles + ".
 		if unreached, ok := errors.AsType[*moqbench.ConnectError](err); ok {
 			return explainDial(net.JoinHostPort(f.config.URL.Host, strconv.Itoa(int(f.config.URL.Port))), unreached.Err)
 		}
-		return err
+		return explainRefusal(err)
 	}
 	return cmd
 }
@@ -96,14 +93,7 @@ func (f *benchFlags) configure(cmd *cobra.Command, profile string) (err error) {
 	if err := c.Check(); err != nil {
 		return usagef("%w", err)
 	}
-	if c.URL, err = moqt.ParseURL(f.relay); err != nil {
-		return usagef("--relay: %w", err)
-	}
-	if c.TLS, err = f.tls.config(c.URL.Host); err != nil {
-		return err
-	}
-	c.Session = new(moqt.Config)
-	c.Session.Transport, err = f.endpoint.config()
+	c.URL, c.TLS, c.Session, err = f.target()
 	return err
 }
 

@@ -58,7 +58,7 @@ func TestBenchJSON(t *testing.T) {
 
 func TestBenchTable(t *testing.T) {
 	t.Parallel()
-	table := strings.Join(strings.Fields(string(startRelay(t).bench("--size", "2").wait(exitOK))), " ")
+	table := strings.Join(strings.Fields(string(startRelay(t).bench("--size", "2", "--draft", "16").wait(exitOK))), " ")
 	for _, want := range []string{"2 subscribers in meetings of 2, 0 failed, 0 objects lost", "Chat objects sent 20 objects received 20"} {
 		if !strings.Contains(table, want) {
 			t.Errorf("no %q in %q", want, table)
@@ -76,6 +76,7 @@ func TestBenchRefusesBadInput(t *testing.T) {
 	wantError(t, exitUsage, bench(), "audio-video")
 	wantError(t, exitUsage, bench("audio", "--subscribers", "0"), "at least one")
 	wantError(t, exitUsage, bench("audio", "--subscribers", "2", "--meetings", "2"), "subscribers", "meetings")
+	wantError(t, exitUsage, bench("audio", "--draft", "14"), "--draft 14", "16 18 19")
 	wantError(t, exitUsage, bench("meeting", "--size", "1"), "size")
 	wantError(t, exitUsage, bench("audio", "--duration", "0s"), "total_transmit_time")
 	wantError(t, exitUsage, []string{"bench", "audio"}, "relay")

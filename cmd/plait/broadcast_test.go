@@ -22,6 +22,7 @@ var shortClip = mediatest.Clip{Frames: 6, GOP: 4, Size: 20_000}
 type command struct {
 	t         *testing.T
 	interrupt func()
+	terminate func()
 	exited    chan struct{}
 	status    int
 	stdout    bytes.Buffer
@@ -32,8 +33,9 @@ type command struct {
 }
 
 func background(t *testing.T, stdin io.Reader, args ...string) *command {
-	ctx, interrupt := context.WithCancel(t.Context())
-	c := &command{t: t, interrupt: interrupt, exited: make(chan struct{}), logged: make(chan struct{}, 1)}
+	ctx, cancel := context.WithCancelCause(t.Context())
+	c := &command{t: t, exited: make(chan struct{}), logged: make(chan struct{}, 1)}
+	c.interrupt, c.terminate = func() { cancel(nil) }, func() { cancel(errTerminated) }
 	go func() {
 		defer close(c.exited)
 		c.status = run(ctx, args, stdin, &c.stdout, c)
@@ -95,7 +97,7 @@ type testRelay struct {
 
 func startRelay(t *testing.T, args ...string) *testRelay {
 	c := background(t, nil, append([]string{"relay", "--listen", "127.0.0.1:0"}, args...)...)
-	return &testRelay{c, c.await(`moqt://\S+`), c.await(`[0-9a-f]{64}`)}
+	return &testRelay{c, strings.Fields(c.await(`moqt://\S+ token_keys`))[0], c.await(`[0-9a-f]{64}`)}
 }
 
 func (r *testRelay) client(stdin io.Reader, args ...string) *command {

@@ -10,16 +10,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plait-quic/plait/bench/moqinterop"
-	"github.com/plait-quic/plait/moqt"
 )
 
 func init() { register(newInteropCommand) }
 
 type interopFlags struct {
-	relay, test             string
+	*testerFlags
+	test                    string
 	list, verbose, insecure bool
-	tls                     *clientTLSFlags
-	endpoint                *endpointFlags
 }
 
 func newInteropCommand() *cobra.Command {
@@ -32,7 +30,7 @@ for flags that are not given. An unknown case exits with 127.`,
 		Example: "  plait interop --relay moqt://127.0.0.1:4443 --tls-disable-verify",
 		Args:    cobra.NoArgs,
 	}
-	f := &interopFlags{tls: addClientTLSFlags(cmd), endpoint: addEndpointFlags(cmd)}
+	f := &interopFlags{testerFlags: addTesterFlags(cmd)}
 	flags := cmd.Flags()
 	flags.StringVarP(&f.relay, "relay", "r", "https://localhost:4443", "the relay's `URL`")
 	flags.StringVarP(&f.test, "test", "t", "", "run only the case of this `NAME`")
@@ -62,7 +60,7 @@ func (f *interopFlags) readEnvironment(given func(flag string) bool) {
 	if !given("tls-disable-verify") && !given("insecure") && !given("ca") && !given("fingerprint") {
 		f.insecure = isSet("TLS_DISABLE_VERIFY")
 	}
-	f.tls.insecure = f.tls.insecure || f.insecure
+	f.tls.Insecure = f.tls.Insecure || f.insecure
 }
 
 func (f *interopFlags) run(cmd *cobra.Command) (err error) {
@@ -71,14 +69,8 @@ func (f *interopFlags) run(cmd *cobra.Command) (err error) {
 		return err
 	}
 	f.readEnvironment(cmd.Flags().Changed)
-	config := moqinterop.Config{Case: f.test, Client: "plait interop", Session: new(moqt.Config)}
-	if config.URL, err = moqt.ParseURL(f.relay); err != nil {
-		return usagef("--relay: %w", err)
-	}
-	if config.TLS, err = f.tls.config(config.URL.Host); err != nil {
-		return err
-	}
-	if config.Session.Transport, err = f.endpoint.config(); err != nil {
+	config := moqinterop.Config{Case: f.test, Client: "plait interop"}
+	if config.URL, config.TLS, config.Session, err = f.target(); err != nil {
 		return err
 	}
 	if f.verbose {

@@ -5,6 +5,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -13,12 +14,25 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/plait-quic/plait/cmd/plait/internal/logs"
 )
 
+// errTerminated is the cause of a context that SIGTERM ended, at which a relay drains.
+var errTerminated = errors.New("terminated")
+
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	// The first signal asks for a clean end; a second one kills.
-	context.AfterFunc(ctx, stop)
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		first := <-signals
+		signal.Stop(signals) // the first signal asks for a clean end; a second one kills
+		if first == syscall.SIGTERM {
+			cancel(errTerminated)
+		}
+		cancel(nil)
+	}()
 	os.Exit(run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
@@ -51,7 +65,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	}
 	status := exitStatus(ctx, err)
 	if status != exitOK {
-		fmt.Fprintf(stderr, "%s: %s\n", cmd.CommandPath(), oneLine(err.Error()))
+		fmt.Fprintf(stderr, "%s: %s\n", cmd.CommandPath(), oneLine(logs.Redact(err.Error())))
 	}
 	return status
 }

@@ -1,71 +1,112 @@
 package main
 
 import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+
 	"github.com/spf13/cobra"
 
-	"github.com/plait-quic/plait/momq"
-	"github.com/plait-quic/plait/momq/leo"
-	"github.com/plait-quic/plait/moqt"
-	"github.com/plait-quic/plait/moqt/relay"
-	"github.com/plait-quic/plait/transport"
+	"github.com/plait-quic/plait/cmd/plait/internal/daemon"
+	"github.com/plait-quic/plait/internal/textfile"
 )
 
 func init() { register(newRelayCommand) }
 
 type relayFlags struct {
-	listen   string
-	tls      *serverTLSFlags
-	endpoint *endpointFlags
+	daemon.Options
+	anonymous bool
+	drain     textfile.Duration
+	trust     *clientTLSFlags
+	token     *tokenFlags
+	endpoint  *endpointFlags
 }
 
 func newRelayCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "relay",
 		Short: "Forward tracks from publishers to subscribers",
-		Long: `Run a MoQT relay until it is interrupted. Subscribers may steer objects over
-their paths with MoMQ rules. Whoever can reach the relay may publish and subscribe.`,
-		Example: "  plait relay --listen 127.0.0.1:4443",
-		Args:    cobra.NoArgs,
+		Long: `Run a MoQT relay. Subscribers may steer objects over their paths with MoMQ rules.
+Beyond loopback it needs --token-key or --allow-anonymous.
+
+Flags override the configuration file. --ca, --fingerprint, --insecure, --token and
+--token-file are for the upstream. SIGHUP reloads, SIGTERM drains, and Ctrl-C closes.`,
+		Example: `  plait relay --listen 127.0.0.1:4443 --http 127.0.0.1:8080
+  plait relay --listen :4443 --cert cert.pem --key key.pem --token-key issuer.key.pub
+  plait relay --config relay.toml`,
+		Args: cobra.NoArgs,
 	}
-	f := &relayFlags{tls: addServerTLSFlags(cmd), endpoint: addEndpointFlags(cmd)}
-	cmd.Flags().StringVar(&f.listen, "listen", "127.0.0.1:4443", "UDP `ADDR` to listen on")
+	f := &relayFlags{trust: addClientTLSFlags(cmd), token: addTokenFlags(cmd), endpoint: addEndpointFlags(cmd)}
+	addCertificateFlags(cmd, &f.Cert, &f.Key)
+	flags := cmd.Flags()
+	flags.StringVar(&f.File, "config", "", "TOML `FILE` with the configuration")
+	flags.StringArrayVar(&f.Listen, "listen", nil, "UDP `ADDR` to listen on (repeatable; default "+daemon.DefaultListen+")")
+	flags.StringArrayVar(&f.Upstreams, "upstream", nil, "`URL` of a relay to get tracks from (repeatable)")
+	flags.StringVar(&f.HTTP, "http", "", "serve /healthz, /certificate.sha256 and, on loopback, /metrics at this `ADDR`")
+	flags.StringVar(&f.HTTPS, "https", "", "serve the same over TLS at this `ADDR`")
+	flags.StringVar(&f.Metrics, "metrics", "", "serve /metrics at this `ADDR`, and nowhere else")
+	flags.StringArrayVar(&f.TokenKeys, "token-key", nil, "require tokens, verified by the public key in this `FILE` (repeatable)")
+	flags.BoolVar(&f.anonymous, "allow-anonymous", false, "let anyone publish and subscribe, on any address")
+	flags.StringVar(&f.LogLevel, "log-level", "", "`LEVEL`: debug, info (the default), warn or error")
+	flags.StringVar(&f.LogFormat, "log-format", "", "`FORMAT`: text (the default) or json")
+	flags.Var(&f.drain, "drain-timeout", "the `TIME` that SIGTERM gives sessions to leave (default 5s)")
+	flags.Lookup("drain-timeout").DefValue = "" // the help must not show the zero as a default
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return f.run(cmd) }
 	return cmd
 }
 
+func (f *relayFlags) load(cmd *cobra.Command) (config *daemon.Config, err error) {
+	if cmd.Flags().Changed("allow-anonymous") {
+		f.AllowAnonymous = &f.anonymous
+	}
+	if cmd.Flags().Changed("drain-timeout") {
+		f.DrainTimeout = new(f.drain.Std())
+	}
+	f.Trust = f.trust.Trust
+	if f.Token, err = f.token.read(); err != nil {
+		return nil, err
+	}
+	if config, err = daemon.Load(f.Options); err != nil {
+		return nil, usagef("%w", err)
+	}
+	return config, nil
+}
+
 func (f *relayFlags) run(cmd *cobra.Command) error {
-	log := logger(cmd)
-	tlsConf, err := f.tls.config(f.listen, log)
+	config, err := f.load(cmd)
 	if err != nil {
 		return err
 	}
-	transportConf, err := f.endpoint.config()
+	base, err := f.endpoint.config()
 	if err != nil {
 		return err
 	}
-	steering, err := momq.NewServer(&momq.ServerConfig{Annotators: []momq.AnnotatorFactory{leo.Marker(leo.Starlink())}})
+	signal.Ignore(syscall.SIGPIPE) // the relay outlives the reader of its log
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+
+	relay, err := daemon.Start(config, *base, cmd.ErrOrStderr())
 	if err != nil {
 		return err
 	}
-	stopProfiler, err := f.endpoint.startProfiler(log)
+	defer relay.Close()
+	stopProfiler, err := f.endpoint.startProfiler(relay.Logger())
 	if err != nil {
 		return err
 	}
 	defer stopProfiler()
-	endpoint, err := transport.NewEndpoint(transport.EndpointConfig{Addrs: []string{f.listen}, Logger: log})
-	if err != nil {
-		return err
+	for ctx := cmd.Context(); ; {
+		select {
+		case <-hangups:
+			relay.Reload()
+		case <-ctx.Done():
+			if errors.Is(context.Cause(ctx), errTerminated) {
+				relay.Drain()
+			}
+			return nil
+		}
 	}
-	defer endpoint.Close()
-
-	sessions := &moqt.Config{Transport: transportConf, Extensions: []func(*moqt.Session) moqt.Extension{steering.Extension}}
-	r, err := relay.New(endpoint, tlsConf, &relay.Config{Session: sessions, Logger: log})
-	if err != nil {
-		return err
-	}
-	log.Info("listening", "url", "moqt://"+endpoint.Addrs()[0].String())
-	<-cmd.Context().Done()
-	stats := r.Stats()
-	log.Info("stopping", "sessions", stats.Sessions, "objects", stats.Objects, "bytes", stats.Bytes)
-	return nil
 }

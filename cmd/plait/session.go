@@ -17,19 +17,24 @@ import (
 	"github.com/plait-quic/plait/transport"
 )
 
-// stopTimeout is how long an interrupted command waits for its end to be delivered.
-const stopTimeout = 2 * time.Second
+const (
+	// stopTimeout is how long an interrupted command waits for its end to be delivered.
+	stopTimeout = 2 * time.Second
+	// redialPause precedes each attempt to replace a lost session.
+	redialPause = 250 * time.Millisecond
+)
 
 // sessionFlags are what pub and sub have in common.
 type sessionFlags struct {
 	namespace string
 	paths     *pathFlag
 	tls       *clientTLSFlags
+	token     *tokenFlags
 	endpoint  *endpointFlags
 }
 
 func addSessionFlags(cmd *cobra.Command) *sessionFlags {
-	f := &sessionFlags{paths: addPathFlag(cmd), tls: addClientTLSFlags(cmd), endpoint: addEndpointFlags(cmd)}
+	f := &sessionFlags{paths: addPathFlag(cmd), tls: addClientTLSFlags(cmd), token: addTokenFlags(cmd), endpoint: addEndpointFlags(cmd)}
 	requiredFlag(cmd, &f.namespace, "namespace", "the broadcast's `NAMESPACE`, such as live/cam")
 	return f
 }
@@ -60,6 +65,9 @@ func (f *sessionFlags) client(url string) (c *client, err error) {
 	if c.tls, err = f.tls.config(c.url.Host); err != nil {
 		return nil, err
 	}
+	if c.config.Token, err = f.token.read(); err != nil {
+		return nil, err
+	}
 	if c.config.Transport, err = f.endpoint.config(); err != nil {
 		return nil, err
 	}
@@ -76,6 +84,8 @@ type job struct {
 	ready func(*moqt.Session)
 	// stop makes the work end early.
 	stop func()
+	// reconnect is how long to keep calling connect again after a session is lost.
+	reconnect time.Duration
 }
 
 // run does a job and closes the session. It returns the paths that were used.
@@ -111,12 +121,43 @@ func (c *client) run(cmd *cobra.Command, j job) ([]transport.PathInfo, error) {
 			done()
 		}
 	}
-	closed := make(chan error, 1)
-	handler := moqt.Handler{
-		OnReady: func(s *moqt.Session) { ready = true; j.ready(s) },
-		OnClose: func(err error) { closed <- err; finish(cmp.Or(err, moqt.ErrClosed)) },
+	var (
+		closed   = make(chan error, 1)
+		redial   *transport.Timer
+		outage   error // while redial is set
+		giveUpAt time.Time
+	)
+	onClose := func(err error) {
+		wanted := ready && j.reconnect > 0 && working.Err() == nil
+		if wanted && giveUpAt.IsZero() {
+			giveUpAt = loop.Now().Add(j.reconnect)
+			log.Warn("lost the relay; reconnecting", "error", cmp.Or(err, moqt.ErrClosed))
+		}
+		if wanted && loop.Now().Before(giveUpAt) {
+			outage = cmp.Or(err, moqt.ErrClosed)
+			redial.Reset(loop.Now().Add(redialPause))
+			return
+		}
+		closed <- err
+		finish(cmp.Or(err, moqt.ErrClosed))
 	}
-	if loop.Do(func() { session, err = j.connect(loop, addr, handler, finish) }); err != nil {
+	handler := moqt.Handler{
+		OnReady:  func(s *moqt.Session) { ready, giveUpAt = true, time.Time{}; j.ready(s) },
+		OnGoAway: func(_ string, timeout time.Duration) { log.Warn("the relay is shutting down", "within", timeout) },
+		OnClose:  onClose,
+	}
+	loop.Do(func() {
+		redial = loop.NewTimer(func() {
+			outage = nil
+			if next, err := j.connect(loop, addr, handler, finish); err != nil {
+				onClose(err)
+			} else {
+				session = next
+			}
+		})
+		session, err = j.connect(loop, addr, handler, finish)
+	})
+	if err != nil {
 		return nil, explainDial(relay, err)
 	}
 	select {
@@ -134,6 +175,9 @@ func (c *client) run(cmd *cobra.Command, j job) ([]transport.PathInfo, error) {
 		finish(ctx.Err())
 		paths = session.Conn().Stats().Paths
 		session.Close(moqt.SessionNoError, "")
+		if redial.Stop(); outage != nil {
+			closed <- outage
+		}
 	})
 	switch lost := <-closed; {
 	case result == nil || ctx.Err() != nil && !ready:
@@ -145,7 +189,7 @@ func (c *client) run(cmd *cobra.Command, j job) ([]transport.PathInfo, error) {
 	case errors.Is(result, moqt.ErrClosed):
 		return paths, fmt.Errorf("%s closed the session", relay)
 	default:
-		return paths, result
+		return paths, explainRefusal(result)
 	}
 }
 
