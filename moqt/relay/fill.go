@@ -11,9 +11,9 @@ import (
 // fillTimeout is how long a fill may bring nothing.
 const fillTimeout = 10 * time.Second
 
-// trunkFillPriority is below that of subscriptions, so that one subscriber's fetch
+// fillPriority is below that of subscriptions, so that one subscriber's fetch
 // cannot hold up the live tracks that all the others share.
-const trunkFillPriority = 192
+const fillPriority = 192
 
 var errSilentPublisher = &moqt.RequestError{Code: moqt.CodeTimeout, Reason: "the publisher does not answer"}
 
@@ -49,10 +49,7 @@ func (h *hub) startFill(start, end wire.Location) *fill {
 	fl.timer = s.after(fillTimeout, func() { fl.end(errSilentPublisher) })
 
 	tell := func(f func()) { fl.peer.shard.forward(s, f) }
-	options := moqt.FetchOptions{Start: moqt.Location(start), End: moqt.Location(end)}
-	if fl.peer.upstream {
-		options.Priority = trunkFillPriority
-	}
+	options := moqt.FetchOptions{Start: moqt.Location(start), End: moqt.Location(end), Priority: fillPriority}
 	fl.peer.shard.loop.Post(func() {
 		fl.peer.busy++
 		fl.upstream = fl.peer.session.Fetch(h.name, options, moqt.FetchHandler{

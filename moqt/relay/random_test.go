@@ -20,6 +20,7 @@ var seeds = flag.Uint64("seeds", 12, "runs of TestRandomTraffic")
 // A crowd is peers that publish, subscribe, fetch and leave at random.
 type crowd struct {
 	*world
+	sites   []*site // members join any of them
 	rand    *rand.Rand
 	members []*member
 	sinks   []*moqttest.Sink
@@ -43,7 +44,7 @@ func (c *crowd) join() *member {
 		Loss: pick(c, 0, 0.02, 0.1), Reorder: 0.05, ReorderDelay: 10 * time.Millisecond,
 	}
 	config := &moqt.Config{Transport: &transport.Config{MaxUniStreams: pick(c, 4, 100)}}
-	m := &member{Peer: c.Connect(link, config, moqt.Handler{OnPublish: func(sub *moqt.Subscription) {
+	m := &member{Peer: pick(c, c.sites...).Connect(link, config, moqt.Handler{OnPublish: func(sub *moqt.Subscription) {
 		sink := moqttest.NewSink(c.T)
 		c.sinks = append(c.sinks, sink)
 		sub.Accept(c.options(), sink.Handler())
@@ -135,12 +136,23 @@ func (c *crowd) act(m *member) {
 }
 
 // Whatever well-behaved peers do, no session fails, every object is what was
-// published, every request ends, and the relay is left with nothing.
+// published, every request ends, and the relays, whether one, a tree or a mesh,
+// are left with nothing.
 func TestRandomTraffic(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			c := &crowd{rand: rand.New(rand.NewPCG(seed, 0)), several: seed%2 == 0}
-			c.world = newWorld(t, pick(c, 1, 3), &relay.Config{CacheSize: pick(c, 60_000, 0), Session: &moqt.Config{MaxBacklog: pick(c, 50_000, 0)}})
+			c.sites = newSites(t, 1+int(seed%3), pick(c, 1, 3))
+			c.world = c.sites[0].world
+			mesh := pick(c, false, true)
+			for i, s := range c.sites {
+				s.config = relay.Config{CacheSize: pick(c, 60_000, 0), Session: &moqt.Config{MaxBacklog: pick(c, 50_000, 0)}}
+				if mesh {
+					s.start(c.sites...)
+				} else {
+					s.start(c.sites[:i]...)
+				}
+			}
 			for range 4 {
 				c.join()
 			}
@@ -164,9 +176,18 @@ func TestRandomTraffic(t *testing.T) {
 				}
 				m.Do(func() { m.Close(moqt.SessionNoError, "") })
 			}
-			c.Await("an empty relay", func() bool {
-				s := c.relay.Stats()
-				return s.Sessions+s.Namespaces+s.Tracks+s.Subscriptions+s.CacheBytes == 0
+			for _, at := range c.sites {
+				c.Await("an empty relay", func() bool {
+					s := at.relay.Stats()
+					return s.Namespaces+s.Tracks+s.Subscriptions+s.CacheBytes == 0
+				})
+			}
+			c.Await("no sessions but the relays' own", func() bool {
+				var others int64
+				for _, at := range c.sites {
+					others += at.relay.Stats().Sessions - at.relay.Stats().Upstreams
+				}
+				return others == 0
 			})
 			for _, sink := range slices.Concat(c.sinks, c.fetches) {
 				got := slices.SortedFunc(slices.Values(sink.Arrivals()), moqt.Location.Compare)

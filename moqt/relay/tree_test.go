@@ -421,3 +421,25 @@ func TestNoPublisherStarvesAnotherOnATrunk(t *testing.T) {
 		t.Errorf("%d of 30 objects have come", len(sink.Objects))
 	}
 }
+
+func TestFetchesDoNotStarveLiveTracks(t *testing.T) {
+	w := newWorld(t, 1, nil)
+	p := w.Connect(netsim.LinkConfig{Rate: 2 * netsim.Mbit, RTT: 20 * time.Millisecond}, nil, moqt.Handler{})
+	live, archive := p.NewSource(t, video, moqt.TrackConfig{}), p.NewSource(t, catalog, moqt.TrackConfig{})
+	w.announce(p, video.Namespace)
+	sink, greedy := w.subscriber(moqt.SubscribeOptions{}), w.connect()
+	for group := range uint64(20) {
+		archive.WriteGroup(group, 1, 100_000)
+		options := upTo(group)
+		options.Start.Group, options.Priority = group, 1
+		greedy.Fetch(t, catalog, options)
+	}
+	writer := live.OpenSubgroup(moqt.Subgroup{})
+	for id := range uint64(30) {
+		live.Write(writer, moqttest.Object(0, id, 12_000)) // half the uplink
+		w.RunFor(100 * time.Millisecond)
+	}
+	if len(sink.Objects) < 25 {
+		t.Errorf("%d of 30 objects have come", len(sink.Objects))
+	}
+}

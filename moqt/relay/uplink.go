@@ -3,7 +3,6 @@ package relay
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"maps"
 	"net"
@@ -37,9 +36,12 @@ type uplink struct {
 	index  int
 	config Upstream
 	// next is where to dial: the configured URL, except once after a GOAWAY that names another.
-	next    moqt.URL
-	pause   time.Duration
-	failing bool // and that has been logged
+	next  moqt.URL
+	pause time.Duration
+	// An outage is logged once, and only at the next attempt, since closing the
+	// endpoint looks like one too.
+	failing    bool
+	unreported error
 }
 
 func newUplink(s *shard, index int, config Upstream) *uplink {
@@ -53,14 +55,20 @@ func newUplink(s *shard, index int, config Upstream) *uplink {
 	return &uplink{shard: s, index: index, config: config, next: config.URL}
 }
 
+// logger leaves out the URL's path, where a token may be.
+func (u *uplink) logger(url moqt.URL) *slog.Logger {
+	return u.shard.relay.log.With("upstream", net.JoinHostPort(url.Host, strconv.Itoa(int(url.Port))))
+}
+
 func (u *uplink) dial() {
+	if u.unreported != nil {
+		u.logger(u.next).Warn("no upstream; dialing until there is", "error", u.unreported)
+		u.unreported = nil
+	}
 	url := u.next
 	u.next = u.config.URL
 	u.shard.counters.upstreamDials.Add(1)
-	t := &trunk{
-		uplink: u, peer: &peer{shard: u.shard, upstream: true}, routes: map[string]*route{},
-		log: u.shard.relay.log.With("upstream", net.JoinHostPort(url.Host, strconv.Itoa(int(url.Port)))),
-	}
+	t := &trunk{uplink: u, peer: &peer{shard: u.shard, upstream: true}, routes: map[string]*route{}, log: u.logger(url)}
 	if addr, err := netip.ParseAddr(url.Host); err == nil {
 		t.connect(url, netip.AddrPortFrom(addr.Unmap(), url.Port))
 		return
@@ -119,9 +127,6 @@ func (t *trunk) connect(url moqt.URL, addr netip.AddrPort) {
 func (t *trunk) ready(session *moqt.Session) {
 	t.readyAt = session.Loop().Now()
 	t.peer.shard.counters.upstreams.Add(1)
-	if !t.uplink.failing {
-		t.log.Info("upstream connected")
-	}
 	foreign := func(ns moqt.Namespace, listed, active bool) {
 		r := &route{name: moqt.FullName{Namespace: ns}, listed: listed}
 		if active {
@@ -131,12 +136,12 @@ func (t *trunk) ready(session *moqt.Session) {
 	}
 	if !t.speaksRoutes {
 		foreign(nil, false, true) // it may have anything
+		t.connected()
 	}
 	session.SubscribeNamespace(nil, moqt.NamespaceHandler{
 		OnAccept: func() {
-			if t.uplink.failing {
-				t.uplink.failing = false
-				t.log.Info("upstream connected")
+			if t.speaksRoutes {
+				t.connected()
 			}
 		},
 		OnNamespace: func(ns moqt.Namespace, active bool) { foreign(ns, active, active || len(ns) == 0) },
@@ -151,6 +156,11 @@ func (t *trunk) ready(session *moqt.Session) {
 			}
 		},
 	})
+}
+
+func (t *trunk) connected() {
+	t.uplink.failing = false
+	t.log.Info("upstream connected")
 }
 
 func (t *trunk) receiveRoute(_ uint64, body []byte) error {
@@ -239,8 +249,7 @@ func (t *trunk) closed(err error) {
 		return
 	}
 	if !u.failing {
-		u.failing = true
-		t.log.Warn("no upstream; dialing until there is", "error", cmp.Or(err, t.refusal, errors.New("it closed the session")))
+		u.failing, u.unreported = true, cmp.Or(err, t.refusal, moqt.ErrClosed)
 	}
 	t.redial()
 }
