@@ -344,7 +344,8 @@ func TestSubscriberSkipsToTheNextKeyframe(t *testing.T) {
 	if len(sub.frames) != 2 || !slices.Equal(sub.skips, []moqt.Location{{Group: 5, Object: 1}}) {
 		t.Errorf("got %v, with skips at %v", sub.frames, sub.skips)
 	}
-	pub.loop.Do(func() { tracks["v"].End(moqt.DoneTrackEnded, "", nil) })
+	// The last catalog ends the broadcast, even if the track's end never comes.
+	send("catalog", 1, `{"version": 1, "isComplete": true, "tracks": []}`, (*moqt.SubgroupWriter).Close)
 	if output := w.written(sub, ""); !bytes.HasPrefix(output, []byte("DKIF")) || !bytes.HasSuffix(output, []byte("second")) {
 		t.Errorf("the output is %q", output)
 	}

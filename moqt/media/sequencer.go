@@ -136,6 +136,11 @@ func (s *sequencer) advance(now time.Time) time.Time {
 	return time.Time{}
 }
 
+// idle reports whether nothing that has arrived suggests more to come.
+func (s *sequencer) idle() bool {
+	return !slices.ContainsFunc(s.groups, func(g *heldGroup) bool { return !g.looksWhole() })
+}
+
 // finish emits all that can be decoded, when nothing more will arrive.
 func (s *sequencer) finish() {
 	for len(s.groups) > 0 {

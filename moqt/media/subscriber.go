@@ -26,6 +26,11 @@ const (
 	interleaveWait = 500 * time.Millisecond
 
 	defaultResume = 30 * time.Second
+
+	// Some relays never pass the end of a track on. After the last catalog, the
+	// broadcast is over once nothing has come for wholeLull, or for brokenLull if
+	// part of a group is outstanding.
+	wholeLull, brokenLull = 3 * time.Second, 20 * time.Second
 )
 
 // A SubscriberConfig says what to receive. Its callbacks run on the loop, and may be nil.
@@ -76,6 +81,8 @@ type Subscriber struct {
 	// interruption is why the broadcast is awaited, until giveUpAt.
 	interruption error
 	giveUpAt     time.Time
+	// heard is when anything last came, and is zero before the last catalog.
+	heard time.Time
 	// complete says that the publisher has ended the broadcast for good.
 	complete, stopping, done bool
 }
@@ -141,6 +148,10 @@ func (s *Subscriber) takeCatalog(o moqt.Object) {
 	entries, err := parseCatalog(o.Payload)
 	s.complete = errors.Is(err, errBroadcastEnded)
 	switch {
+	case s.readers != nil && s.complete:
+		s.heard = s.now()
+		s.step()
+		return
 	case s.readers != nil && (err != nil || entries[0].FirstGroup == nil):
 		return // only Plait's publisher is known to mean a gap by a new catalog
 	case s.complete && s.interruption != nil:
@@ -203,6 +214,7 @@ func (s *Subscriber) subscribeTracks(entries []catalogTrack) (err error) {
 	if err != nil {
 		return err
 	}
+	s.heard = time.Time{}
 	s.splice(len(tracks), entries[0].FirstGroup)
 	s.ordered, s.accepted, s.running, s.trackErr = newMergeQueue(tracks), 0, len(tracks), nil
 	for i, entry := range entries {
@@ -305,6 +317,19 @@ func (s *Subscriber) advance() {
 	}
 	for _, r := range s.readers {
 		wakeBy(r.sequencer.advance(now))
+	}
+	if !s.heard.IsZero() {
+		end := s.heard.Add(wholeLull)
+		if slices.ContainsFunc(s.readers, func(r *trackReader) bool { return !r.sequencer.idle() }) {
+			end = s.heard.Add(brokenLull)
+		}
+		if wakeBy(end); !now.Before(end) {
+			for _, r := range s.readers {
+				r.sequencer.finish()
+			}
+			s.finish(s.trackErr)
+			return
+		}
 	}
 	for s.ordered.peek() != nil {
 		due := s.ordered.waitingSince().Add(interleaveWait)

@@ -80,6 +80,9 @@ func (r *trackReader) onObject(o moqt.Object) {
 		}
 		notify(r.owner.cfg.OnArrival, r.describe(o.Location(), f))
 	}
+	if !r.owner.heard.IsZero() {
+		r.owner.heard = r.owner.now()
+	}
 	r.sequencer.add(o, f, r.owner.now())
 	r.owner.step()
 }
