@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -25,6 +26,7 @@ func init() { register(newSubCommand) }
 type subFlags struct {
 	*sessionFlags
 	output, rules string
+	resume        time.Duration
 	asJSON        *bool
 }
 
@@ -39,7 +41,8 @@ func newSubCommand() *cobra.Command {
 		Use:   "sub URL --namespace a/b --output FILE|-",
 		Short: "Receive a broadcast over one or more paths",
 		Long: `Wait for a broadcast, and write it in its publisher's container until it ends.
-Rules tell the relay which frames to send on which path.`,
+Rules tell the relay which frames to send on which path. If the publisher or
+an upstream relay is restarted, the output goes on from a keyframe.`,
 		Example: `  plait sub moqt://127.0.0.1:4443 --insecure --namespace live/cam --output copy.mp4 \
     --path 127.0.0.2,cost_class=free --path 127.0.0.3,cost_class=metered --rules paper`,
 		Args: cobra.ExactArgs(1),
@@ -47,6 +50,7 @@ Rules tell the relay which frames to send on which path.`,
 	f := &subFlags{sessionFlags: addSessionFlags(cmd), asJSON: jsonFlag(cmd)}
 	requiredFlag(cmd, &f.output, "output", "the `FILE` to write, or - for standard output")
 	cmd.Flags().StringVar(&f.rules, "rules", "", "MoMQ `RULES`: a TOML file, or one of "+strings.Join(momq.RuleSets(), ", "))
+	cmd.Flags().DurationVar(&f.resume, "resume", 30*time.Second, "how long to wait for a broadcast that the relay has given up; 0 gives up with it")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) }
 	return cmd
 }
@@ -75,7 +79,7 @@ func (f *subFlags) run(cmd *cobra.Command, url string) error {
 		}
 		output, closeOutput = file, file.Close
 	}
-	report, err := receive(cmd, c, steering, output)
+	report, err := f.receive(cmd, c, steering, output)
 	if err := cmp.Or(err, closeOutput()); err != nil {
 		return err
 	}
@@ -104,13 +108,15 @@ func (f *subFlags) steering(session *moqt.Config) (*momq.ClientConfig, error) {
 	return config, nil
 }
 
-func receive(cmd *cobra.Command, c *client, steering *momq.ClientConfig, output io.Writer) (report subReport, err error) {
+func (f *subFlags) receive(cmd *cobra.Command, c *client, steering *momq.ClientConfig, output io.Writer) (report subReport, err error) {
 	log := logger(cmd)
 	config := media.SubscriberConfig{
-		Namespace:    c.namespace,
-		Output:       output,
-		OnSubscribed: func(tracks []string) { log.Info("subscribed", "tracks", strings.Join(tracks, ",")) },
-		OnArrival:    func(media.Frame) { report.Objects++ },
+		Namespace:     c.namespace,
+		Output:        output,
+		Resume:        cmp.Or(f.resume, -1),
+		OnInterrupted: func(err error) { log.Warn("the broadcast is interrupted; waiting for it", "error", err) },
+		OnSubscribed:  func(tracks []string) { log.Info("subscribed", "tracks", strings.Join(tracks, ",")) },
+		OnArrival:     func(media.Frame) { report.Objects++ },
 		OnSkip: func(track string, missing moqt.Location) {
 			report.Skips++
 			log.Warn("a frame will never come; skipping to the next keyframe", "track", track, "group", missing.Group, "object", missing.Object)
