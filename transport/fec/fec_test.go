@@ -58,6 +58,30 @@ func TestAnyKSymbolsRestoreABlockOnce(t *testing.T) {
 	}
 }
 
+// Sources that leave before their block closes do not tell its size.
+func TestEveryOrderOfAShortBlock(t *testing.T) {
+	r := rand.New(rand.NewPCG(4, 4))
+	for range 500 {
+		b, want := filled(t, r, 0, 3)
+		var wire [][]byte
+		for i := range 5 {
+			wire = append(wire, b.Symbol(i).Append(nil))
+		}
+		var got []string
+		d := NewDecoder(1 << 20)
+		for _, i := range r.Perm(5)[r.IntN(3):] {
+			s, err := ParseSymbol(wire[i])
+			if err := errors.Join(err, d.Add(s, func(p []byte) { got = append(got, string(p)) })); err != nil {
+				t.Fatal(err)
+			}
+		}
+		slices.Sort(got)
+		if slices.Sort(want); !slices.Equal(got, want) {
+			t.Fatalf("restored %d symbols, or the wrong ones", len(got))
+		}
+	}
+}
+
 func TestADecoderKeepsToItsLimits(t *testing.T) {
 	const limit = 10_000
 	r, d := rand.New(rand.NewPCG(2, 2)), NewDecoder(limit)
@@ -138,6 +162,7 @@ func TestParityFollowsThePathsInUse(t *testing.T) {
 
 func FuzzDecoder(f *testing.F) {
 	f.Add([]byte{4, 0, 0, 0, 7, 6, 0, 2, 2, 0, 1, 9})
+	f.Add([]byte{4, 0, 0, 0, 7, 6, 0, 1, 1, 0, 1, 7})
 	f.Fuzz(func(t *testing.T, script []byte) {
 		const limit = 256
 		d, added, delivered := NewDecoder(limit), 0, 0

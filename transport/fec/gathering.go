@@ -46,7 +46,8 @@ func (g *gathering) admit(s Symbol) (fresh bool, err error) {
 
 // restore delivers the missing sources, given as many symbols as there are sources.
 func (g *gathering) restore(deliver func([]byte)) (restored int, err error) {
-	if g.repairSize == 0 {
+	// There are more only if every source came before their number was known.
+	if g.repairSize == 0 || len(g.store.entries) > g.sources {
 		return 0, nil
 	}
 	shards, padded := make([][]byte, MaxSymbols), make([]byte, g.sources*g.repairSize)
