@@ -59,8 +59,8 @@ const (
 	datagramLull = 250 * time.Millisecond
 	// lingerTimeout is how long a finished request waits for the peer's FIN.
 	lingerTimeout = time.Second
-	// settleTimeout is how long the end of a request may hold up its successor.
-	settleTimeout = 3 * time.Second
+	// These bound how long the end of a request may hold up its successor.
+	minSettleTimeout, settleTimeout = 250 * time.Millisecond, 3 * time.Second
 	// maxControlBacklog bounds the messages that the peer has not read.
 	maxControlBacklog = 4 << 20
 	// maxRequests bounds the requests of both ends whose streams are not gone.

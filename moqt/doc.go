@@ -1,5 +1,5 @@
-// Package moqt is Media over QUIC Transport, draft 18: sessions that publish
-// and subscribe to tracks of objects.
+// Package moqt is Media over QUIC Transport, drafts 16, 18 and 19: sessions that
+// publish and subscribe to tracks of objects.
 //
 // A [Session] does no I/O and has no lock or goroutine. It lives on the loop of
 // its connection, on sockets or in netsim. Call its methods, and those of all

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/plait-quic/plait/moqt/internal/cache"
@@ -181,14 +182,12 @@ func (r *inStream) stop(code ResetCode) {
 // makes its track malformed, it ends the request instead.
 // https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-malformed-tracks
 func (r *request) checkObject(h *wire.Object) (Object, bool) {
-	mandatory, err := wire.CheckProperties(h.Properties)
+	err := wire.CheckObjectProperties(h.Properties, wire.Location{Group: h.Group, Object: h.ID})
 	switch limit := r.session.config.MaxObjectSize; {
 	case h.Size > uint64(limit):
 		r.abort(ResetExcessiveLoad, &DoneError{DoneExcessiveLoad, fmt.Sprintf("an object of %d bytes exceeds %d", h.Size, limit)})
 	case err != nil:
 		r.malformed(err.Error())
-	case mandatory:
-		r.malformed("an object has a property of tracks")
 	}
 	return Object{
 		Group: h.Group, Subgroup: h.Subgroup, ID: h.ID, Priority: h.Priority, Datagram: h.Datagram,
@@ -196,6 +195,14 @@ func (r *request) checkObject(h *wire.Object) (Object, bool) {
 	}, !r.ended
 }
 
+// malformed cancels all that this end has asked of the track.
 func (r *request) malformed(reason string) {
-	r.abort(ResetMalformedTrack, &DoneError{DoneMalformedTrack, reason})
+	for _, other := range slices.Clone(r.session.requests.all) {
+		switch other.role.(type) {
+		case *Subscription, *Fetch:
+			if other.name.equal(r.name) {
+				other.abort(ResetMalformedTrack, &DoneError{DoneMalformedTrack, reason})
+			}
+		}
+	}
 }

@@ -74,6 +74,9 @@ type PrefixSubscription struct {
 // maxNamespaceBytes bounds what a PrefixSubscription remembers.
 const maxNamespaceBytes = 16 << 20
 
+// entryCost is the memory that a set takes for a key, beyond its bytes.
+const entryCost = 64
+
 // SubscribeNamespace asks which namespaces lie under a prefix, now and later.
 func (s *Session) SubscribeNamespace(prefix Namespace, h NamespaceHandler) *PrefixSubscription {
 	p := &PrefixSubscription{request: s.newRequest(FullName{Namespace: prefix}, h.OnEnd), handler: h, active: map[string]bool{}}
@@ -109,7 +112,6 @@ func (p *PrefixSubscription) received(m wire.Message) error {
 }
 
 func (p *PrefixSubscription) changed(m *wire.Namespace) error {
-	const entryCost = 64
 	ns := slices.Concat(p.name.Namespace, m.Suffix)
 	if err := wire.CheckName(ns, ""); err != nil {
 		return err

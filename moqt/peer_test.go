@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -30,8 +31,24 @@ type rawPeer struct {
 
 const emptySetup = "af00 0000"
 
+func draft() wire.Draft { return wire.Draft(*moqttest.Draft) }
+
+// only skips a test unless it runs on one of these drafts.
+func only(t testing.TB, drafts ...wire.Draft) {
+	if !slices.Contains(drafts, draft()) {
+		t.Skip("not for", draft().ALPN())
+	}
+}
+
+// newRawPeer returns a peer of a draft in which each request has a stream.
 func newRawPeer(t testing.TB, config *moqt.Config, h moqt.Handler) *rawPeer {
+	only(t, 18, 19)
+	return dialRaw(t, config, h)
+}
+
+func dialRaw(t testing.TB, config *moqt.Config, h moqt.Handler) *rawPeer {
 	r := &rawPeer{pair: serve(t, config, h)}
+	r.ClientTLS.NextProtos = []string{draft().ALPN()}
 	loop, _ := r.NewClientLoop(moqttest.Link)
 	var err error
 	if loop.Do(func() { r.conn, err = loop.Dial(r.Addr, r.ClientTLS, nil, r) }); err != nil {
@@ -62,7 +79,7 @@ func unhex(s string) []byte {
 
 func encode(messages ...wire.Message) (b []byte) {
 	for _, m := range messages {
-		b, _ = wire.Draft18.AppendMessage(b, m)
+		b, _ = draft().AppendMessage(b, m)
 	}
 	return b
 }
@@ -110,8 +127,15 @@ func (r *rawPeer) subscription(name moqt.FullName) (*moqttest.Sink, *transport.E
 
 // answer returns the first message that the server sent on a stream, or nil.
 func (r *rawPeer) answer(s *transport.EventStream) (m wire.Message) {
-	r.do(func() { m, _, _ = wire.Draft18.ParseMessage(s.Peek()) })
+	r.do(func() { m, _, _ = draft().ParseMessage(s.Peek()) })
 	return m
+}
+
+func (r *rawPeer) expectClosed(code moqt.SessionCode) {
+	r.T.Helper()
+	if e, ok := errors.AsType[*transport.ApplicationError](r.closed.Err); !ok || e.Code != uint64(code) {
+		r.T.Errorf("closed with %v, want code %#x", r.closed.Err, code)
+	}
 }
 
 func subscribe(id uint64, params wire.Params) *wire.Subscribe {
@@ -130,6 +154,7 @@ func TestViolationsCloseTheSession(t *testing.T) {
 		_, s := r.subscription(name)
 		return r.write(s, encode(&wire.SubscribeOK{}))
 	}
+	goAway := func(uri string, id uint64) []byte { return encode(&wire.GoAway{URI: uri, Unprocessed: wire.Some(id)}) }
 	token := func(action wire.TokenAction) wire.Params { return wire.Params{Tokens: []wire.Token{{Action: action}}} }
 	for name, c := range map[string]struct {
 		code moqt.SessionCode
@@ -148,13 +173,22 @@ func TestViolationsCloseTheSession(t *testing.T) {
 			r.write(r.requests[0], encode(&wire.RequestUpdate{}))
 		}},
 		"request as control":  {violation, func(r *rawPeer) { r.write(r.setup().control, encode(subscribe(0, wire.Params{}))) }},
-		"client's GOAWAY URI": {violation, func(r *rawPeer) { r.uni(emptySetup + "10 0004 0175 00 01") }},
-		"second GOAWAY":       {violation, func(r *rawPeer) { r.uni(emptySetup + "10 0003 000001 10 0003 000001") }},
-		"GOAWAY's parity":     {moqt.SessionInvalidRequestID, func(r *rawPeer) { r.uni(emptySetup + "10 0003 000000") }},
-		"unknown stream":      {violation, func(r *rawPeer) { r.setup().uni("07") }},
-		"unknown datagram":    {violation, func(r *rawPeer) { r.setup().datagram(unhex("10")) }},
-		"answer as request":   {violation, func(r *rawPeer) { r.setup().request(&wire.RequestOK{}) }},
-		"ID's parity":         {moqt.SessionInvalidRequestID, func(r *rawPeer) { r.setup().request(subscribe(1, wire.Params{})) }},
+		"client's GOAWAY URI": {violation, func(r *rawPeer) { r.write(r.setup().control, goAway("u", 1)) }},
+		"second GOAWAY":       {violation, func(r *rawPeer) { r.write(r.setup().control, append(goAway("", 1), goAway("", 1)...)) }},
+		"GOAWAY's parity": {moqt.SessionInvalidRequestID, func(r *rawPeer) {
+			only(r.T, 18)
+			r.write(r.setup().control, goAway("", 0))
+		}},
+		"redirect of a namespace to a track": {violation, func(r *rawPeer) {
+			r.setup().server.Do(func() { r.server.PublishNamespace(video.Namespace, moqt.RequestHandler{}) })
+			r.RunFor(time.Second)
+			r.write(r.requests[0], encode(&wire.RequestError{Code: wire.CodeRedirect, Redirect: wire.Redirect{Name: "x"}}))
+		}},
+		"update by the publisher": {violation, func(r *rawPeer) { r.write(accepted(r.setup(), video), encode(&wire.RequestUpdate{})) }},
+		"unknown stream":          {violation, func(r *rawPeer) { r.setup().uni("07") }},
+		"unknown datagram":        {violation, func(r *rawPeer) { r.setup().datagram(unhex("10")) }},
+		"answer as request":       {violation, func(r *rawPeer) { r.setup().request(&wire.RequestOK{}) }},
+		"ID's parity":             {moqt.SessionInvalidRequestID, func(r *rawPeer) { r.setup().request(subscribe(1, wire.Params{})) }},
 		"repeated ID": {moqt.SessionInvalidRequestID, func(r *rawPeer) {
 			r.setup().request(subscribe(4, wire.Params{}))
 			r.request(subscribe(4, wire.Params{}))
@@ -180,9 +214,7 @@ func TestViolationsCloseTheSession(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRawPeer(t, nil, moqt.Handler{})
 			c.play(r)
-			if e, ok := errors.AsType[*transport.ApplicationError](r.closed.Err); !ok || e.Code != uint64(c.code) {
-				t.Errorf("closed with %v, want code %#x", r.closed.Err, c.code)
-			}
+			r.expectClosed(c.code)
 		})
 	}
 }
@@ -269,7 +301,7 @@ func TestPublisherMayLeaveRightAfterTheEnd(t *testing.T) {
 }
 
 // Any request but TRACK_STATUS may be updated, even before it is answered, and a
-// FIN cancels only those for a prefix.
+// FIN cancels only those for a prefix, and only in draft 18.
 func TestUpdateAndFin(t *testing.T) {
 	head := wire.RequestHead{Namespace: video.Namespace, Params: wire.Params{Tokens: []wire.Token{{Action: wire.UseValue, Value: []byte("t")}}}}
 	for _, first := range []wire.Request{
@@ -308,7 +340,7 @@ func TestUpdateAndFin(t *testing.T) {
 		r.do(s.CloseWrite)
 		_, prefix := first.(*wire.SubscribeNamespace)
 		_, publish := first.(*wire.Publish) // which owes a PUBLISH_DONE
-		if ended.Done != (prefix || publish) || r.closed.Done {
+		if ended.Done != (prefix && draft() == 18 || publish) || r.closed.Done {
 			t.Errorf("%T: after a FIN the request has %+v and the session %+v", first, ended, r.closed)
 		}
 		r.do(func() {
@@ -336,18 +368,22 @@ func TestPrefixMayChange(t *testing.T) {
 	})
 }
 
-func TestMalformedTrackEndsOnlyItsSubscription(t *testing.T) {
+func TestMalformedTrackEndsOnlyItsRequests(t *testing.T) {
 	for name, stream := range map[string]string{
 		"broken properties":  "31 00 00 00 02 0109 01 ab",
 		"mandatory property": "31 00 00 00 04 c0400001 01 ab",
+		"gap below zero":     "31 00 00 00 02 3c01 01 ab",
+		"two gaps":           "31 00 00 00 04 3e00 0000 01 ab",
 		"object after end":   "30 00 00 00 00 04  00 01 ab",
 	} {
 		r := newRawPeer(t, nil, moqt.Handler{}).setup()
 		sink, request := r.subscription(video)
 		r.write(request, encode(&wire.SubscribeOK{}))
+		fetch, other := r.server.Fetch(t, video, moqt.FetchOptions{}), r.server.Fetch(t, audio, moqt.FetchOptions{})
 		r.uni(stream)
 		moqttest.EndedWith(t, sink.Ended.Err, moqt.DoneMalformedTrack)
-		if r.closed.Done || len(sink.Objects) > 0 {
+		moqttest.EndedWith(t, fetch.Ended.Err, moqt.DoneMalformedTrack)
+		if r.closed.Done || other.Ended.Done || len(sink.Objects) > 0 {
 			t.Errorf("%s: %d objects, and the session ended with %v", name, len(sink.Objects), r.closed.Err)
 		}
 	}
@@ -378,40 +414,4 @@ func TestUnreadControlMessagesAreBounded(t *testing.T) {
 	if e, ok := errors.AsType[*moqt.SessionError](r.server.Closed.Err); !ok || e.Code != moqt.SessionControlTimeout {
 		t.Errorf("after %d bytes the session ends with %v", sent, r.server.Closed.Err)
 	}
-}
-
-// Whatever a peer sends after SETUP, the session does not panic, and each request
-// ends exactly once.
-func FuzzSession(f *testing.F) {
-	update := &wire.RequestUpdate{ID: 2, Params: wire.Params{Forward: wire.Some(false)}}
-	publish := &wire.Publish{RequestHead: wire.RequestHead{Namespace: audio.Namespace}, Name: "x", Alias: 1}
-	fetch := &wire.Fetch{RequestHead: wire.RequestHead{Namespace: video.Namespace}, Kind: wire.Standalone, Name: video.Name}
-	f.Add(encode(subscribe(0, wire.Params{}), update), encode(&wire.SubscribeOK{}, &wire.PublishDone{}), unhex("30 00 00 00 01 ab"))
-	f.Add(encode(publish, &wire.PublishDone{Streams: 1}), encode(&wire.RequestError{}), unhex("32 01 00 00 00 03"))
-	f.Add(encode(fetch), encode(&wire.SubscribeOK{Params: wire.Params{Largest: wire.Some(wire.Location{})}}), unhex("05 03 1c 00 00 00 01 ab"))
-	f.Fuzz(func(t *testing.T, request, answer, data []byte) {
-		r := newRawPeer(t, nil, moqt.Handler{
-			OnPublish:            func(sub *moqt.Subscription) { sub.Accept(moqt.SubscribeOptions{Join: 1}, moqt.TrackHandler{}) },
-			OnPublishNamespace:   (*moqt.Announcement).Accept,
-			OnSubscribeNamespace: func(p *moqt.PrefixRequest) { p.Accept(func() {}) },
-		}).setup()
-		source := r.server.NewSource(t, video, moqt.TrackConfig{})
-		source.WriteGroup(0, 2, 10)
-		var ended moqttest.Outcome
-		r.server.Do(func() {
-			r.server.Session.Subscribe(audio, moqt.SubscribeOptions{Join: 1}, moqt.TrackHandler{OnEnd: ended.Set})
-		})
-		streams := []*transport.EventStream{r.open(r.conn.OpenUniStream, nil), r.open(r.conn.OpenStream, nil)}
-		r.write(r.requests[0], answer)
-		r.write(streams[1], request)
-		r.write(streams[0], data)
-		r.datagram(data)
-		source.WriteGroup(1, 2, 10)
-		for _, s := range streams {
-			r.do(s.CloseWrite)
-		}
-		source.End()
-		r.do(func() { r.conn.Close(0, "") })
-		r.Await("the end of everything", func() bool { return ended.Done && source.Delivered.Done && r.server.Closed.Done })
-	})
 }

@@ -18,6 +18,9 @@ type PrefixRequest struct {
 	// twin is the other half of a request for both. The half for tracks has no
 	// carrier, so the peer hears only of the first.
 	twin *PrefixRequest
+	// blocked has the keys of the tracks that may not be offered again, and blockedSize their cost.
+	blocked     map[string]bool
+	blockedSize int
 }
 
 func (s *Session) receivePrefix(p *PrefixRequest) {
@@ -63,7 +66,7 @@ func (p *PrefixRequest) offerTracks() {
 
 // cleanUp ends both halves together, unless there are merely no tracks to be had.
 func (p *PrefixRequest) cleanUp(err error) {
-	if e, ok := errors.AsType[*RequestError](err); p.twin != nil && (!ok || e.Code != CodeNotSupported) {
+	if e, ok := errors.AsType[*RequestError](err); p.twin != nil && (!p.tracks || !ok || e.Code != CodeNotSupported) {
 		p.twin.abort(ResetCanceled, err)
 	}
 }
@@ -97,15 +100,34 @@ func (p *PrefixRequest) Publish(t *Track) *Publication {
 	if !p.tracks || !p.covers(t.name.Namespace) || !p.ranges.Pass(t.info.Properties, nil) || s.publication(t.name) != nil {
 		return nil
 	}
+	key := t.name.Key()
+	if p.blocked[key] {
+		return nil
+	}
 	pub := s.publish(t, RequestHandler{}, p.params, p.ranges)
 	if pub.carrier == nil && s.draft.SplitsPrefixes() {
 		pub.Cancel()
 		p.tell(&wire.PublishBlocked{Suffix: t.name.Namespace[len(p.Prefix()):], Name: t.name.Name})
+		if s.draft.BlocksForGood() {
+			p.block(key)
+		}
 	}
 	if pub.ended {
 		return nil
 	}
 	return pub
+}
+
+// https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-subscribing-to-namespaces
+func (p *PrefixRequest) block(key string) {
+	const maxBlockedBytes = 1 << 20
+	if p.blocked == nil {
+		p.blocked = map[string]bool{}
+	}
+	p.blocked[key] = true
+	if p.blockedSize += len(key) + entryCost; p.blockedSize > maxBlockedBytes {
+		p.abort(ResetExcessiveLoad, &RequestError{Code: CodeNamespaceTooLarge})
+	}
 }
 
 func (p *PrefixRequest) updateScope() wire.Scope { return p.session.draft.ScopeUpdatePrefix(p.tracks) }

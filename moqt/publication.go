@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/plait-quic/plait/moqt/internal/wire"
-	"github.com/plait-quic/plait/scheduler"
 )
 
 // A Publication is the publisher's end of a subscription: the peer's SUBSCRIBE,
@@ -16,8 +15,8 @@ type Publication struct {
 	track    *Track
 	serial   uint64 // among the track's publications
 	onAccept func()
-	// asked is the SUBSCRIBE's parameters, which wait for a track to apply to, or
-	// the defaults that a SUBSCRIBE_TRACKS gives.
+	// asked is the subscriber's parameters so far, from its SUBSCRIBE or
+	// SUBSCRIBE_TRACKS on.
 	asked wire.Params
 
 	forward  bool
@@ -26,17 +25,11 @@ type Publication struct {
 	// joining is the largest object when forwarding began, where a joining fetch ends.
 	joining wire.Optional[wire.Location]
 	// resumed counts the times that forwarding began again.
-	resumed int
-	// lastDatagram is the least urgent datagram, of those the latest.
-	lastDatagram wire.Optional[queuedDatagram]
+	resumed   int
+	datagrams datagrams
 
 	// ending is the PUBLISH_DONE to send once the streams are acknowledged.
 	ending *wire.PublishDone
-}
-
-type queuedDatagram struct {
-	id    scheduler.MessageID
-	order scheduler.Order
 }
 
 func (s *Session) publication(name FullName) *Publication {
@@ -108,12 +101,11 @@ func (p *Publication) attach(t *Track, params *wire.Params) {
 	p.track, p.endGroup, p.joining = t, math.MaxUint64, t.info.largest()
 	order, _ := t.info.Properties.Uint(PropertyGroupOrder)
 	p.descending = order == wire.Descending
-	p.objectTimeout = t.info.Properties.duration(PropertyObjectTimeout)
-	p.subgroupTimeout = t.info.Properties.duration(PropertySubgroupTimeout)
 	p.apply(params)
 	t.add(p)
 }
 
+// apply acts on parameters that asked has taken in.
 func (p *Publication) apply(params *wire.Params) {
 	t := p.track
 	if params.Order.Set {
@@ -126,11 +118,10 @@ func (p *Publication) apply(params *wire.Params) {
 	if params.Filter.Set {
 		p.start, p.endGroup = Filter{params.Filter.Value}.bounds(&t.info)
 	}
-	if params.ObjectTimeout.Set {
-		p.objectTimeout = sooner(params.ObjectTimeout.Value, t.info.Properties.duration(PropertyObjectTimeout))
-	}
-	if params.SubgroupTimeout.Set {
-		p.subgroupTimeout = sooner(params.SubgroupTimeout.Value, t.info.Properties.duration(PropertySubgroupTimeout))
+	p.objectTimeout = sooner(p.asked.ObjectTimeout.Value, t.info.Properties.duration(PropertyObjectTimeout))
+	p.subgroupTimeout = sooner(p.asked.SubgroupTimeout.Value, t.info.Properties.duration(PropertySubgroupTimeout))
+	if p.session.draft.HasOneTimeout() {
+		p.subgroupTimeout = sooner(p.subgroupTimeout, p.objectTimeout)
 	}
 	if params.Forward.Value && !p.forward {
 		if p.resumed++; p.session.draft.JoinsAnySubscription() {
@@ -158,6 +149,7 @@ func (p *Publication) accepted(m wire.Message) error {
 	wasForwarding := p.forward
 	p.asked.Merge(&params)
 	p.apply(&params)
+	p.joining = joining
 	if params.Filter.Set && wasForwarding {
 		p.start, _ = Filter{params.Filter.Value}.bounds(&TrackInfo{Largest: Location(joining.Value), HasLargest: joining.Set})
 	}
@@ -211,27 +203,6 @@ func (p *Publication) wants(o *Object) bool {
 	return p.forward && p.ending == nil && o.Group <= p.endGroup && o.Location().Compare(p.start) >= 0 && p.canNumber(o)
 }
 
-func (p *Publication) sendDatagram(o *Object) {
-	s := p.session
-	if !s.ready { // only a PUBLISH gets here, and a datagram does not wait
-		return
-	}
-	order := p.orderOf(o.Priority, 0) // those of equal priority leave as they came
-	b := append(s.draft.AppendDatagram(s.out.scratch[:0], p.number, s.out.headerOf(o)), o.Payload...)
-	s.out.scratch = b
-	d := s.extensions.direct(&p.sender, o)
-	if timeout := sooner(p.objectTimeout, p.subgroupTimeout); timeout > 0 && d.Deadline.IsZero() {
-		d.Deadline = s.loop.Now().Add(timeout)
-	}
-	// One that is too large, or finds the queue full, is as good as lost.
-	if id, err := s.link.sendDatagram(b, order, *d); err == nil {
-		if s.out.datagrams++; order.Major >= p.lastDatagram.Value.order.Major {
-			p.lastDatagram = wire.Some(queuedDatagram{id, order})
-		}
-		s.extensions.queued(id)
-	}
-}
-
 // conclude has PUBLISH_DONE follow the data. The draft lets it overtake, but
 // then a subscriber cannot tell a slow stream from one that will never come.
 func (p *Publication) conclude(status DoneStatus, reason string) {
@@ -243,34 +214,8 @@ func (p *Publication) conclude(status DoneStatus, reason string) {
 
 func (p *Publication) streamChanged() {
 	p.track.progress()
-	if p.ending == nil || len(p.streams) > 0 || p.shut || !p.answered {
-		return
-	}
-	switch {
-	case !p.lastDatagram.Set:
-	case p.stream != nil: // queue up behind the datagrams
-		order := p.lastDatagram.Value.order
-		order.Minor = math.MaxUint64
-		p.stream.SetClass(scheduler.Normal)
-		p.stream.SetOrder(order)
-	case !p.timer.isSet():
-		p.awaitDatagrams(p.session.loop.Now().Add(drainTimeout))
-		return
-	default:
-		return
-	}
-	p.sendDone()
-}
-
-// awaitDatagrams holds PUBLISH_DONE back until they have left, since a shared
-// stream cannot queue up behind them.
-func (p *Publication) awaitDatagrams(deadline time.Time) {
-	s := p.session
-	_, sent := s.Conn().MessagePath(p.lastDatagram.Value.id)
-	if stats := s.Conn().Stats(); sent || stats.DatagramsSent+stats.DatagramsDropped >= s.out.datagrams || s.loop.Now().After(deadline) {
+	if p.ending != nil && len(p.streams) == 0 && !p.shut && p.answered && p.followsDatagrams() {
 		p.sendDone()
-	} else {
-		p.timer.set(s.loop, datagramLull/10, func() { p.awaitDatagrams(deadline) })
 	}
 }
 
@@ -296,6 +241,7 @@ func (p *Publication) fallBehind() {
 
 func (p *Publication) cleanUp(err error) {
 	p.retire(ResetCanceled)
+	p.datagrams.drop()
 	if p.track == nil {
 		p.session.later(p.session.resolveJoins)
 		return

@@ -92,7 +92,7 @@ func (r *request) Cancel() { r.abort(ResetCanceled, ErrCanceled) }
 func (r *request) Reject(e *RequestError) {
 	if r.pending() {
 		r.answered = true
-		_ = r.send(e.message(r.session)) // which always fits
+		_ = r.send(r.refusal(e)) // which always fits
 		r.end(e)
 		r.finish()
 	}
@@ -113,16 +113,19 @@ func (r *request) refuse(code RequestCode, reason string) {
 	r.Reject(&RequestError{Code: code, Reason: reason})
 }
 
-func (e *RequestError) message(s *Session) *wire.RequestError {
+func (r *request) refusal(e *RequestError) *wire.RequestError {
 	m := &wire.RequestError{Code: uint64(e.Code), Reason: e.Reason}
 	if e.Retry > 0 {
 		m.Retry = e.Retry + time.Millisecond
 	}
 	// A redirect may be another peer's, and must not cost this one its session.
 	to := e.RedirectName
+	if r.forNamespace() {
+		to.Name = ""
+	}
 	if len(e.RedirectURI) <= wire.MaxURISize && wire.CheckName(to.Namespace, to.Name) == nil {
 		m.Redirect.Namespace, m.Redirect.Name = to.Namespace, to.Name
-		if !s.client {
+		if !r.session.client {
 			m.Redirect.URI = e.RedirectURI
 		}
 	} else if e.Code == CodeRedirect {

@@ -117,7 +117,7 @@ func (s *Session) receiveAddressed(to uint64, m wire.Message) error {
 	// What crossed the end of its request is no fault. Nor is there anything to
 	// learn from the answer to an update: after a refusal the peer ends the request.
 	switch theirs := to%2 == s.peerParity(); {
-	case theirs && !s.requests.peerIDs.has(to/2), !theirs && to >= s.nextRequestID():
+	case theirs && to/2 >= s.requests.peerIDs.end, !theirs && to >= s.nextRequestID():
 		if isUpdate {
 			return wire.Violation("REQUEST_UPDATE names no request")
 		}
@@ -215,7 +215,7 @@ func (c *sharedStream) cut(code ResetCode, err error) {
 	sub, subscribing := c.role.(*Subscription)
 	switch kind := c.cancelKind(true); {
 	case !c.local && !c.answered:
-		_ = c.send(refusal.message(c.session)) // which always fits
+		_ = c.send(c.refusal(refusal)) // which always fits
 	case publishing:
 		_ = c.send(&wire.PublishDone{Status: uint64(code.doneStatus()), Streams: p.opened})
 	case kind != 0 && (!subscribing || sub.done == nil):

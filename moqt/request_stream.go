@@ -3,6 +3,7 @@ package moqt
 import (
 	"errors"
 	"io"
+	"time"
 
 	"github.com/plait-quic/plait/moqt/internal/wire"
 	"github.com/plait-quic/plait/scheduler"
@@ -56,8 +57,13 @@ func (c *ownStream) stopReading(code ResetCode) {
 		c.readDone = true
 		c.stream.StopSending(c.session.encodeReset(code))
 	}
-	// Some peers never answer STOP_SENDING with a reset.
-	c.timer.set(c.session.loop, settleTimeout, func() {
+	// Some peers never answer STOP_SENDING with a reset. A few retransmissions'
+	// time must do for them.
+	var rtt time.Duration
+	for _, path := range c.session.Conn().AppendPaths(nil) {
+		rtt = max(rtt, path.RTT)
+	}
+	c.timer.set(c.session.loop, min(settleTimeout, minSettleTimeout+8*rtt), func() {
 		c.settled = true
 		c.session.openStreams()
 	})

@@ -12,11 +12,13 @@ import (
 type requestTable struct {
 	all []*request
 	// waiting have a request or an update to send, in order.
-	waiting  []*request
-	issued   uint64 // our request IDs
-	peerIDs  idSet
-	peerOpen int
-	sharing  sharing
+	waiting []*request
+	// streamless says that the flush under way has run out of streams.
+	streamless bool
+	issued     uint64 // our request IDs
+	peerIDs    idSet
+	peerOpen   int
+	sharing    sharing
 }
 
 // roles returns the requests in the role R that have not ended.
@@ -55,6 +57,11 @@ func (s *Session) newRequest(name FullName, onEnd func(error)) *request {
 
 var errTooManyRequests = &RequestError{Code: CodeExcessiveLoad, Reason: "too many requests", Retry: time.Second}
 
+var errReserved = &RequestError{Code: CodeDoesNotExist, Reason: "the namespace is reserved"}
+
+// https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-reserved-namespaces
+func (ns Namespace) reserved() bool { return len(ns) > 0 && (ns[0] == "." || ns[0] == ".session") }
+
 // issue sends a request of ours, whose answer may take wait longer than usual.
 func (r *request) issue(role role, m wire.Request, wait time.Duration) {
 	s := r.session
@@ -64,6 +71,8 @@ func (r *request) issue(role role, m wire.Request, wait time.Duration) {
 		r.abort(ResetInternalError, invalid)
 	case err != nil:
 		r.abort(ResetInternalError, err)
+	case r.name.Namespace.reserved():
+		r.abort(ResetInternalError, errReserved)
 	case s.closing:
 		r.abort(ResetSessionClosed, ErrClosed)
 	case len(s.requests.all) >= maxRequests:
@@ -89,10 +98,16 @@ func (t *requestTable) enqueue(r *request) {
 	r.session.openStreams()
 }
 
+func (t *requestTable) dequeue(r *request) {
+	if r.queued {
+		r.queued, t.waiting = false, without(t.waiting, r)
+	}
+}
+
 // flush spends the credit that there is on the requests that wait, in order.
 func (t *requestTable) flush() {
 	waiting := t.waiting
-	t.waiting = nil
+	t.waiting, t.streamless = nil, false
 	for _, r := range waiting {
 		if r.queued = !r.released && (!r.open() || !r.flushUpdate()); r.queued {
 			t.waiting = append(t.waiting, r)
@@ -106,7 +121,7 @@ func (r *request) open() bool {
 	if m == nil {
 		return true
 	}
-	if r.after != nil && !r.after.settled || !s.hasRequestID() {
+	if r.after != nil && !r.after.settled || s.requests.streamless && s.draft.OwnStream(m) || !s.hasRequestID() {
 		return false
 	}
 	s.fitRanges(&m.Head().Params)
@@ -119,6 +134,7 @@ func (r *request) open() bool {
 	if s.draft.OwnStream(m) {
 		stream, err := s.link.openStream(true, nil)
 		if err != nil {
+			s.requests.streamless = true
 			return false
 		}
 		r.carryOn(stream)
@@ -131,9 +147,8 @@ func (r *request) open() bool {
 }
 
 func (t *requestTable) remove(r *request) {
-	if t.all = without(t.all, r); r.queued {
-		t.waiting = without(t.waiting, r)
-	}
+	t.all = without(t.all, r)
+	t.dequeue(r)
 }
 
 // readEarly reads the requests that overtook SETUP.
@@ -187,9 +202,8 @@ func (s *Session) begin(r *request, m wire.Message) (err error) {
 		r.refuse(CodeGoingAway, "")
 	case s.requests.peerOpen > s.config.MaxRequests:
 		r.Reject(errTooManyRequests)
-	case len(head.Namespace) > 0 && (head.Namespace[0] == "." || head.Namespace[0] == ".session"):
-		// https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-reserved-namespaces
-		r.refuse(CodeDoesNotExist, "the namespace is reserved")
+	case r.name.Namespace.reserved():
+		r.Reject(errReserved)
 	case invalid != nil:
 		r.Reject(invalid)
 	default:

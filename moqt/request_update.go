@@ -68,7 +68,7 @@ func (r *request) failUpdate(e *RequestError) {
 		r.Reject(e)
 		return
 	}
-	r.answerUpdates(e.message(r.session))
+	r.answerUpdates(r.refusal(e))
 	switch role := r.role.(type) {
 	case *Publication:
 		role.stop(ResetCanceled, DoneUpdateFailed, e)

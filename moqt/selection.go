@@ -109,6 +109,9 @@ func replacement(from, to wire.RangeFilters) (update wire.RangeFilters) {
 // checkRanges returns the refusal of filters that an update, or a request that
 // had none, would make invalid.
 func checkRanges(before, update wire.RangeFilters) *RequestError {
+	if len(update) > 2*maxRanges { // removals have no ranges, yet take memory
+		return &RequestError{Code: CodeInvalidFilter, Reason: "too many filters"}
+	}
 	if err := before.Updated(update).Check(maxRanges); err != nil {
 		return &RequestError{Code: CodeInvalidFilter, Reason: err.Error()}
 	}

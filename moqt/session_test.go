@@ -42,7 +42,7 @@ func TestMain(m *testing.M) {
 
 // since18 returns what arrives of a code that draft 16 lacks.
 func since18(code moqt.RequestCode) moqt.RequestCode {
-	if *moqttest.Draft < 18 {
+	if draft() < 18 {
 		return moqt.CodeInternalError
 	}
 	return code

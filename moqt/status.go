@@ -29,7 +29,7 @@ func (i *TrackInfo) Observe(l Location) {
 // understand, or nil. No such property is known yet.
 // https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-mandatory-track-properties
 func unsupported(properties []byte) *RequestError {
-	if mandatory, _ := wire.CheckProperties(properties); mandatory { // the parser has checked their form
+	if wire.HasMandatory(properties) {
 		return &RequestError{Code: CodeUnsupportedExtension, Reason: "the track has an unknown mandatory property"}
 	}
 	return nil

@@ -71,7 +71,7 @@ func (s *Session) Subscribe(name FullName, options SubscribeOptions, h TrackHand
 	m.Params.NewGroup.Set = options.NewGroup
 	// A SUBSCRIBE that overtook the end of the last one would be a duplicate.
 	for _, r := range s.requests.all {
-		if _, ok := r.role.(*Subscription); ok && r.ended && r.name.equal(name) {
+		if _, ok := r.role.(*Subscription); ok && r.ended && r.name.equal(name) && !s.draft.AllowsDuplicates() {
 			sub.after = r
 		}
 	}
@@ -88,6 +88,7 @@ func (sub *Subscription) askAgain(code RequestCode) bool {
 		return false
 	}
 	sub.carrier, sub.first = nil, sub.asked
+	s.requests.dequeue(sub.request) // an update may be waiting
 	if left := sub.waitUntil.Sub(s.loop.Now()); left <= 0 {
 		sub.abort(ResetCanceled, &RequestError{Code: CodeTimeout, Reason: "no publisher came"})
 	} else {

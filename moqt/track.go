@@ -137,7 +137,7 @@ func prepare(o *Object) error {
 	case o.Status != StatusNormal && (o.Status != StatusEndOfGroup && o.Status != StatusEndOfTrack || o.Size+len(o.Properties) > 0):
 		return errStatus
 	}
-	if mandatory, err := wire.CheckProperties(o.Properties); mandatory || err != nil || len(o.Properties) > wire.MaxPropertiesSize {
+	if len(o.Properties) > wire.MaxPropertiesSize || wire.CheckObjectProperties(o.Properties, wire.Location(o.Location())) != nil {
 		return errProperties
 	}
 	return nil

@@ -2,7 +2,6 @@ package wire
 
 // The codes that some draft lacks, or numbers otherwise.
 const (
-	codeInternalError         = 0x0
 	codeNotSupported          = 0x3
 	codeGoingAway             = 0x6
 	codeExcessiveLoad         = 0x9
@@ -27,24 +26,42 @@ const (
 	resetUnknownStatus16 = 0x4
 )
 
-// requestCode returns the nearest code that the draft has. One that no draft
-// knows is passed on.
-func (d Draft) requestCode(code uint64) uint64 {
-	switch code {
-	case codeGoingAway, codeExcessiveLoad, codeNamespaceTooLarge, CodeRedirect:
-		return bit(d >= Draft18, code)
-	case codeUnsupportedExtension:
-		if d < Draft18 {
-			return codeNotSupported
-		}
-	case codeConflictingFilters, codeInvalidFilter:
-		if d < Draft19 {
-			return codeNotSupported
-		}
-	case codeDuplicateSubscription:
-		return bit(d < Draft19, code)
+// known returns the code if it is among those below 64 that the mask has, and
+// INTERNAL_ERROR if not. So a relay passes on no code that it cannot vouch for.
+// https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-grease
+func known(code, mask uint64) uint64 { return bit(mask>>code&1 != 0, code) }
+
+// A bit for each code of draft 16, and for those that later drafts added.
+const (
+	requestCodes16 = 0x3f | 0x7<<0x10 | 1<<codeDuplicateSubscription | 1<<0x20 | 1<<0x30 | 1<<0x32
+	requestCodes18 = requestCodes16 | 1<<codeGoingAway | 1<<codeExcessiveLoad | 1<<codeNamespaceTooLarge |
+		1<<codeUnsupportedExtension | 1<<CodeRedirect
+	requestCodes19 = requestCodes18&^(1<<codeDuplicateSubscription) | 1<<codeConflictingFilters | 1<<codeInvalidFilter
+
+	doneStatuses16 = 0x7f | 1<<0x8 | 1<<0x12
+	doneStatuses18 = doneStatuses16 | 1<<codeExcessiveLoad
+	resetCodes16   = 0x1f | 1<<0x12
+	resetCodes18   = 0xff | 1<<codeExcessiveLoad | 1<<0x12
+)
+
+func (d Draft) knownRequestCode(code uint64) uint64 {
+	switch d {
+	case Draft16:
+		return known(code, requestCodes16)
+	case Draft18:
+		return known(code, requestCodes18)
+	default:
+		return known(code, requestCodes19)
 	}
-	return code
+}
+
+// requestCode returns the nearest code that the draft has.
+func (d Draft) requestCode(code uint64) uint64 {
+	nearest := d.knownRequestCode(code)
+	if nearest != code && (code == codeUnsupportedExtension || code == codeConflictingFilters || code == codeInvalidFilter) {
+		return codeNotSupported
+	}
+	return nearest
 }
 
 // doneStatus16 translates a status to draft 16 or from it.
@@ -55,10 +72,8 @@ func doneStatus16(status uint64) uint64 {
 		return doneExpired
 	case doneExpired:
 		return doneTooFarBehind
-	case codeExcessiveLoad:
-		return codeInternalError
 	}
-	return status
+	return known(status, doneStatuses16)
 }
 
 // EncodeReset returns the draft's nearest code for a stream's reset.
@@ -77,8 +92,11 @@ func (d Draft) EncodeReset(code uint64) uint64 {
 
 // DecodeReset undoes [Draft.EncodeReset], as far as it can be undone.
 func (d Draft) DecodeReset(code uint64) uint64 {
-	if d == Draft16 && code == resetUnknownStatus16 {
+	switch {
+	case d != Draft16:
+		return known(code, resetCodes18)
+	case code == resetUnknownStatus16:
 		return resetUnknownStatus
 	}
-	return code
+	return known(code, resetCodes16)
 }

@@ -33,12 +33,15 @@ const (
 	typePublishOK = 0x1e
 )
 
-// AppendMessage fails if the message is too large to frame, or has a name that
-// the draft cannot carry.
+// AppendMessage fails if the message is too large to frame, or has a name or
+// properties for which the peer would close the session.
 func (d Draft) AppendMessage(b []byte, m Message) ([]byte, error) {
 	var to, typ uint64
 	if a, ok := m.(*Addressed); ok {
 		to, m = a.To, a.Message
+	}
+	if err := CheckTrackProperties(propertiesOf(m)); err != nil {
+		return b, err
 	}
 	body := builder{make([]byte, 0, 64), d}
 	if d == Draft16 {
@@ -54,6 +57,20 @@ func (d Draft) AppendMessage(b []byte, m Message) ([]byte, error) {
 	}
 	b = binary.BigEndian.AppendUint16(builder{b, d}.varint(typ).b, uint16(len(body.b)))
 	return append(b, body.b...), nil
+}
+
+func propertiesOf(m Message) []byte {
+	switch m := m.(type) {
+	case *Publish:
+		return m.Properties
+	case *SubscribeOK:
+		return m.Properties
+	case *FetchOK:
+		return m.Properties
+	case *RequestOK:
+		return m.Properties
+	}
+	return nil
 }
 
 func (b builder) message(m Message) (typ uint64, body builder) {
@@ -201,14 +218,14 @@ func (r *Reader) message(typ uint64) Message {
 		m.Properties = r.trackProperties()
 		return m
 	case typeRequestError:
-		m := &RequestError{Code: r.Varint(), Retry: Milliseconds(r.Varint()), Reason: r.reason()}
-		if m.Code == CodeRedirect && r.draft >= Draft18 {
+		m := &RequestError{Code: r.draft.knownRequestCode(r.Varint()), Retry: Milliseconds(r.Varint()), Reason: r.reason()}
+		if m.Code == CodeRedirect {
 			m.Redirect.URI = string(r.Bytes("a URI", MaxMessageSize))
 			m.Redirect.Namespace, m.Redirect.Name = r.fullName()
 		}
 		return m
 	case typePublishDone:
-		return &PublishDone{r.Varint(), r.Varint(), r.reason()}
+		return &PublishDone{known(r.Varint(), doneStatuses18), r.Varint(), r.reason()}
 	case typeNamespace, typeNamespaceDone:
 		return &Namespace{r.namespace(), typ == typeNamespaceDone}
 	case typePublishBlocked:

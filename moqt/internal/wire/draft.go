@@ -72,9 +72,16 @@ func (d Draft) JoinsAnySubscription() bool { return d >= Draft18 }
 // FinCancelsPrefix says that a FIN cancels a request for a prefix.
 func (d Draft) FinCancelsPrefix() bool { return d <= Draft18 }
 
+// BlocksForGood says that a track is never offered after its [PublishBlocked].
+func (d Draft) BlocksForGood() bool { return d == Draft18 }
+
 // AllowsDuplicates says that a session may have several subscriptions to one
 // track, which may share an alias.
 func (d Draft) AllowsDuplicates() bool { return d >= Draft19 }
+
+// HasOneTimeout says that an object's timeout also covers the time after it has
+// begun to leave, as a subgroup's does in other drafts.
+func (d Draft) HasOneTimeout() bool { return d == Draft16 }
 
 // TimesSubgroups says that the properties of a subgroup's first object override
 // the track's delivery timeouts.

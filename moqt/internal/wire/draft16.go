@@ -101,7 +101,7 @@ func (r *Reader) control16(typ uint64) Message {
 	case typePublishNamespaceDone:
 		return &Addressed{r.Varint(), &Cancel{Kind: WithdrawNamespace}}
 	case typePublishNamespaceCancel:
-		return &Addressed{r.Varint(), &Cancel{RevokeNamespace, r.Varint(), r.reason()}}
+		return &Addressed{r.Varint(), &Cancel{RevokeNamespace, r.draft.knownRequestCode(r.Varint()), r.reason()}}
 	case typePublishOK:
 		return &Addressed{r.Varint(), &RequestOK{Params: r.params(hasDelivery | hasOrder | hasExpires), AcceptsPublish: true}}
 	case typePublishDone:

@@ -15,6 +15,10 @@ const (
 	MaxMessageSize     = math.MaxUint16
 )
 
+// maxTokens bounds a message's tokens, which are kept with its request and may
+// each cost a signature check.
+const maxTokens = 16
+
 // A Location names an object within its track.
 type Location struct{ Group, Object uint64 }
 

@@ -16,6 +16,8 @@ const (
 	PropertyPriority        = 0x0e
 	PropertyGroupOrder      = 0x22
 	PropertyDynamicGroups   = 0x30
+	propertyGroupGap        = 0x3c
+	propertyObjectGap       = 0x3e
 )
 
 // A Pair is a property or a setup option. An even type has a Value and an odd
@@ -105,15 +107,39 @@ func walkProperties(properties []byte, visit func(Pair) bool) error {
 	return r.finish(ProtocolViolation, "a property")
 }
 
-// CheckProperties reports whether the properties are well formed, and whether
-// one is of the kind that a receiver must understand.
+// HasMandatory reports whether a property is of the kind that a receiver must understand.
 // https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-mandatory-track-properties
-func CheckProperties(properties []byte) (mandatory bool, err error) {
-	err = walkProperties(properties, func(p Pair) bool {
-		mandatory = mandatory || 0x4000 <= p.Type && p.Type <= 0x7fff
-		return true
+func HasMandatory(properties []byte) (found bool) {
+	_ = walkProperties(properties, func(p Pair) bool { // what precedes a fault still counts
+		found = p.mandatory()
+		return !found
 	})
-	return mandatory, err
+	return found
+}
+
+func (p *Pair) mandatory() bool { return 0x4000 <= p.Type && p.Type <= 0x7fff }
+
+// CheckObjectProperties returns why the properties of the object at a location
+// make its track malformed, if they do.
+// https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-prior-group-id-gap
+func CheckObjectProperties(properties []byte, at Location) error {
+	var fault error
+	var seen uint64
+	err := walkProperties(properties, func(p Pair) bool {
+		switch single := p.Type == PropertyImmutable || p.Type == propertyGroupGap || p.Type == propertyObjectGap; {
+		case p.mandatory():
+			fault = Violation("an object has a property of tracks")
+		case !single:
+		case seen&(1<<p.Type) != 0:
+			fault = Violation("an object has property %#x twice", p.Type)
+		case p.Type == propertyGroupGap && p.Value > at.Group, p.Type == propertyObjectGap && p.Value > at.Object:
+			fault = Violation("the gap before an object reaches below zero")
+		default:
+			seen |= 1 << p.Type
+		}
+		return fault == nil
+	})
+	return cmp.Or(err, fault)
 }
 
 // CheckTrackProperties returns an error if the properties are malformed, or one

@@ -128,7 +128,7 @@ func (r *Reader) param(typ uint64, p *Params) {
 	case paramObjectTimeout:
 		p.ObjectTimeout = Some(Milliseconds(r.Varint()))
 	case paramToken:
-		p.Tokens = append(p.Tokens, r.token(r.Bytes("a token", MaxMessageSize)))
+		p.Tokens = r.appendToken(p.Tokens, r.Bytes("a token", MaxMessageSize))
 	case paramRendezvous:
 		p.Rendezvous = Some(Milliseconds(r.Varint()))
 	case paramSubgroupTimeout:
@@ -243,7 +243,10 @@ func (b builder) token(t *Token) builder {
 	return b
 }
 
-func (r *Reader) token(value []byte) Token {
+func (r *Reader) appendToken(tokens []Token, value []byte) []Token {
+	if len(tokens) == maxTokens {
+		r.Fail(Violation("a message has more than %d tokens", maxTokens))
+	}
 	in := Reader{B: value, draft: r.draft}
 	t := Token{Action: TokenAction(in.Varint())}
 	if t.Action > UseValue {
@@ -256,5 +259,5 @@ func (r *Reader) token(value []byte) Token {
 		t.Type, t.Value = in.Varint(), in.Rest()
 	}
 	r.adopt(&in, KeyValueFormatting, "a token")
-	return t
+	return append(tokens, t)
 }

@@ -73,7 +73,7 @@ func (r *Reader) setup() *Setup {
 	for p := (Pair{}); r.Pair(&p); count, previous = count+1, p.Type {
 		switch limit := m.limit(r.draft, p.Type); {
 		case p.Type == optionToken:
-			m.Tokens = append(m.Tokens, r.token(p.Bytes))
+			m.Tokens = r.appendToken(m.Tokens, p.Bytes)
 			continue
 		case p.Type == optionPath:
 			m.Path = Some(string(p.Bytes))

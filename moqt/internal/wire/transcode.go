@@ -2,56 +2,70 @@ package wire
 
 import "math"
 
-// unparsable stands for object properties that could not be transcoded. It is as
-// malformed as they were, so the fault is the track's and not the session's.
+// unparsable stands for properties that could not be transcoded. It is as
+// malformed as they were, and so meets the same checks.
 var unparsable = []byte{PropertyImmutable}
 
 // transcode appends the pairs of r, immutable ones included, with the builder's
 // integers. It leaves out what those cannot say, and in a track's properties a
 // timeout of zero, which means none. Draft 16 forbids it, yet LAPS sends it.
-func (b builder) transcode(r *Reader, track, nested bool) builder {
+func (b builder) transcode(r Reader, track, nested bool) (_ builder, wellFormed bool) {
 	var previous uint64
 	for p := (Pair{}); r.Pair(&p); {
-		if max(p.Type-previous, p.Value) > b.draft.MaxInt() {
+		switch {
+		case max(p.Type-previous, p.Value) > b.draft.MaxInt(), track && p.Type == PropertyObjectTimeout && p.Value == 0:
 			continue
-		}
-		if track && p.Type == PropertyObjectTimeout && p.Value == 0 {
-			continue
-		}
-		before := b
-		if p.Type != PropertyImmutable || nested {
+		case p.Type != PropertyImmutable || nested:
 			b = b.pair(&p, previous)
-		} else {
-			inner := Reader{B: p.Bytes, draft: r.draft}
-			b = b.varint(p.Type - previous)
-			start := len(b.b)
-			b = b.transcode(&inner, track, true)
-			r.adopt(&inner, KeyValueFormatting, "an immutable property")
-			if len(b.b)-start > math.MaxUint16 {
-				b = before
+		default:
+			start := b.varint(p.Type - previous)
+			end, ok := start.transcode(Reader{B: p.Bytes, draft: r.draft}, track, true)
+			if !ok {
+				return b, false
+			}
+			if len(end.b)-len(start.b) > math.MaxUint16 {
 				continue
 			}
-			b = b.sized(start)
+			b = end.sized(len(start.b))
 		}
 		previous = p.Type
 	}
+	return b, r.Err == nil
+}
+
+// own appends properties that have been checked.
+func (b builder) own(properties []byte, track bool) builder {
+	b, _ = b.transcode(Reader{B: properties}, track, false)
 	return b
+}
+
+// adopted returns the properties of a peer of draft 16.
+func adopted(properties []byte, track bool) []byte {
+	if properties == nil {
+		return nil
+	}
+	b, ok := builder{b: make([]byte, 0, len(properties))}.transcode(Reader{B: properties, draft: Draft16}, track, false)
+	switch {
+	case !ok:
+		return unparsable
+	case len(b.b) == 0:
+		return nil
+	}
+	return b.b
 }
 
 func (b builder) trackProperties(properties []byte) builder {
 	if b.draft != Draft16 {
 		return b.raw(properties)
 	}
-	return b.transcode(&Reader{B: properties}, true, false)
+	return b.own(properties, true)
 }
 
 // trackProperties takes the properties that end a message.
 func (r *Reader) trackProperties() []byte {
-	var properties []byte
+	properties := r.Rest()
 	if r.draft == Draft16 {
-		properties = builder{}.transcode(r, true, false).b
-	} else {
-		properties = r.Rest()
+		properties = adopted(properties, true)
 	}
 	if err := CheckTrackProperties(properties); err != nil {
 		r.Fail(err)
@@ -64,7 +78,7 @@ func (b builder) objectProperties(properties []byte) builder {
 	if b.draft != Draft16 {
 		return b.bytes(properties)
 	}
-	return b.transcode(&Reader{B: properties}, false, false).sized(len(b.b))
+	return b.own(properties, false).sized(len(b.b))
 }
 
 // hasProperties reports whether any of the properties would be sent.
@@ -72,7 +86,7 @@ func (b builder) hasProperties(properties []byte) bool {
 	if b.draft != Draft16 {
 		return len(properties) > 0
 	}
-	return len(b.transcode(&Reader{B: properties}, false, false).b) > len(b.b)
+	return len(b.own(properties, false).b) > len(b.b)
 }
 
 func (r *Reader) objectProperties() []byte {
@@ -81,15 +95,8 @@ func (r *Reader) objectProperties() []byte {
 		return r.Bytes(what, MaxPropertiesSize)
 	}
 	// No integer is more than twice as long in draft 16.
-	in := Reader{B: r.Bytes(what, 2*MaxPropertiesSize), draft: Draft16}
-	if in.B == nil {
-		return nil
-	}
-	properties := builder{b: make([]byte, 0, len(in.B))}.transcode(&in, false, false).b
-	switch {
-	case in.Err != nil || len(properties) == 0:
-		return unparsable
-	case len(properties) > MaxPropertiesSize:
+	properties := adopted(r.Bytes(what, 2*MaxPropertiesSize), false)
+	if len(properties) > MaxPropertiesSize {
 		r.Fail(Violation("%s of %d bytes exceed %d", what, len(properties), MaxPropertiesSize))
 	}
 	return properties

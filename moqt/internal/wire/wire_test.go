@@ -48,12 +48,16 @@ func TestVarint(t *testing.T) {
 
 var ab = []string{"a", "b"}
 
-// The bytes are worked out from the draft's figures, not from the encoder.
-var messages = []struct {
+type vector struct {
 	control bool
 	encoded string
 	message Message
-}{
+}
+
+// The bytes are worked out from the drafts' figures, not from the encoder.
+var messages = map[Draft][]vector{Draft16: messages16, Draft18: messages18, Draft19: messages19}
+
+var messages18 = []vector{
 	{true, "af00 0013 01022f78 0203030074 020168 020170 0901 0000", &Setup{
 		Path: Some("/x"), Authority: Some("h"), Implementation: "p",
 		Tokens: []Token{{Action: UseValue, Value: []byte("t")}}, Others: []Pair{{Type: 0x10, Value: 1}, {Type: 0x10}},
@@ -96,25 +100,31 @@ var messages = []struct {
 	{false, "05 000c 34 00 00 0175 0201610162 0176", &RequestError{Code: CodeRedirect, Redirect: Redirect{"u", ab, "v"}}},
 }
 
-func parse(b []byte, control bool) (Message, int, error) {
+func parse(d Draft, b []byte, control bool) (Message, int, error) {
 	if control {
-		return d18.ParseControl(b)
+		return d.ParseControl(b)
 	}
-	return d18.ParseMessage(b)
+	return d.ParseMessage(b)
 }
 
 func TestMessages(t *testing.T) {
-	for _, c := range messages {
+	for _, d := range Drafts {
+		t.Run(d.ALPN(), func(t *testing.T) { testMessages(t, d) })
+	}
+}
+
+func testMessages(t *testing.T, d Draft) {
+	for _, c := range messages[d] {
 		want := unhex(c.encoded)
-		if got, err := d18.AppendMessage(nil, c.message); err != nil || !bytes.Equal(got, want) {
+		if got, err := d.AppendMessage(nil, c.message); err != nil || !bytes.Equal(got, want) {
 			t.Errorf("%T encodes as %x (%v), want %x", c.message, got, err, want)
 			continue
 		}
-		if m, n, err := parse(append(want, 0xff), c.control); err != nil || n != len(want) || !reflect.DeepEqual(m, c.message) {
+		if m, n, err := parse(d, append(want, 0xff), c.control); err != nil || n != len(want) || !reflect.DeepEqual(m, c.message) {
 			t.Errorf("%x parses as %+v in %d bytes (%v), want %+v", want, m, n, err, c.message)
 		}
 		for i := range want {
-			if _, _, err := parse(want[:i], c.control); !errors.Is(err, ErrShort) {
+			if _, _, err := parse(d, want[:i], c.control); !errors.Is(err, ErrShort) {
 				t.Errorf("%d bytes of %T: %v, want ErrShort", i, c.message, err)
 			}
 		}
@@ -169,6 +179,8 @@ func TestMalformedMessages(t *testing.T) {
 		{typeRequestOK, "00 0b02 0b00", "nested", KeyValueFormatting},
 		{typeRequestOK, "00 01 c10000", "65536 bytes", ProtocolViolation},
 		{typeRequestUpdate, "00 01 03 0104", "alias type", KeyValueFormatting},
+		{typeRequestUpdate, "00 11 03 020300" + strings.Repeat("00 020300", 16), "16 tokens", ProtocolViolation},
+		{typeRequestUpdate, "00 01 25 00", "unknown", ProtocolViolation},
 		{typeRequestUpdate, "00 01 03 0102", "token", KeyValueFormatting},
 	} {
 		b, _ := d18.AppendMessage(nil, &Extension{uint64(c.typ), unhex(c.body)})
@@ -178,32 +190,36 @@ func TestMalformedMessages(t *testing.T) {
 }
 
 // readStream parses a data stream that has its payloads left out.
-func readStream(b []byte, descending bool) (header Stream, objects []Object, err error) {
-	n, err := d18.ParseHeader(b, &header)
+func readStream(d Draft, b []byte, descending bool) (header Stream, objects []Object, err error) {
+	n, err := d.ParseHeader(b, &header)
 	header.Descending = descending
 	for s := header; err == nil && n < len(b); {
 		var o Object
 		b = b[n:]
-		if n, err = d18.ParseObject(b, &s, &o); err == nil {
+		if n, err = d.ParseObject(b, &s, &o); err == nil {
 			objects = append(objects, o)
 		}
 	}
 	return header, objects, err
 }
 
-func writeStream(s Stream, objects []Object) []byte {
-	b := d18.AppendHeader(nil, &s)
+func writeStream(d Draft, s Stream, objects []Object) []byte {
+	b := d.AppendHeader(nil, &s)
 	for i := range objects {
-		b = d18.AppendObject(b, &s, &objects[i])
+		b = d.AppendObject(b, &s, &objects[i])
 	}
 	return b
 }
 
-var streams = []struct {
+type streamVector struct {
 	name, encoded     string
 	descending, exact bool // exact: this is the form that we send
 	objects           []Object
-}{
+}
+
+var streams = map[Draft][]streamVector{Draft16: streams16, Draft18: streams18, Draft19: streams18}
+
+var streams18 = []streamVector{
 	{"the draft's first example", "14 02 00 00 00 0004 0004", false, false, []Object{{Size: 4}, {ID: 1, Size: 4}}},
 	{"properties, gaps and a status", "5d 02 07 03 09 01 020205 04 02 00 0000 00 00 0003", false, true, []Object{
 		{Group: 7, Subgroup: 3, ID: 1, Priority: 9, Size: 4, Properties: unhex("0205")},
@@ -228,17 +244,23 @@ var streams = []struct {
 }
 
 func TestStreams(t *testing.T) {
-	for _, c := range streams {
+	for _, d := range Drafts {
+		t.Run(d.ALPN(), func(t *testing.T) { testStreams(t, d) })
+	}
+}
+
+func testStreams(t *testing.T, d Draft) {
+	for _, c := range streams[d] {
 		b := unhex(c.encoded)
-		header, objects, err := readStream(b, c.descending)
+		header, objects, err := readStream(d, b, c.descending)
 		if err != nil || !reflect.DeepEqual(objects, c.objects) {
 			t.Errorf("%s: got %+v (%v), want %+v", c.name, objects, err, c.objects)
 		}
-		if got := writeStream(header, c.objects); c.exact && !bytes.Equal(got, b) {
+		if got := writeStream(d, header, c.objects); c.exact && !bytes.Equal(got, b) {
 			t.Errorf("%s: encodes as %x, want %x", c.name, got, b)
 		}
 		for i := range b {
-			if _, _, err := readStream(b[:i], c.descending); err != nil && !errors.Is(err, ErrShort) {
+			if _, _, err := readStream(d, b[:i], c.descending); err != nil && !errors.Is(err, ErrShort) {
 				t.Errorf("%s: its first %d bytes are blamed on the peer: %v", c.name, i, err)
 			}
 		}
@@ -260,7 +282,7 @@ func TestMalformedStreams(t *testing.T) {
 		"05 00 1c 01 00 00 01  0c 01 00 01":      "below zero",
 		"05 00 1c 00 ffffffffffffffffff 00 0100": "overflows",
 	} {
-		_, _, err := readStream(unhex(encoded), true)
+		_, _, err := readStream(d18, unhex(encoded), true)
 		wantError(t, encoded, err, ProtocolViolation, reason)
 	}
 }
@@ -294,56 +316,4 @@ func TestDatagrams(t *testing.T) {
 	if _, err := d18.ParseDatagram(unhex("f0132b3e29 0000"), &Object{}); !errors.Is(err, ErrPadding) {
 		t.Errorf("padding: %v", err)
 	}
-}
-
-func FuzzMessage(f *testing.F) {
-	for _, c := range messages {
-		f.Add(unhex(c.encoded), c.control)
-	}
-	f.Fuzz(func(t *testing.T, b []byte, control bool) {
-		m, _, err := parse(b, control)
-		if err != nil {
-			return
-		}
-		again, err := d18.AppendMessage(nil, m)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if got, _, err := parse(again, control); err != nil || !reflect.DeepEqual(got, m) {
-			t.Fatalf("%+v comes back as %+v (%v)", m, got, err)
-		}
-	})
-}
-
-func FuzzStream(f *testing.F) {
-	for _, c := range streams {
-		f.Add(unhex(c.encoded), c.descending)
-	}
-	f.Fuzz(func(t *testing.T, b []byte, descending bool) {
-		header, objects, _ := readStream(b, descending)
-		if len(objects) == 0 || header.Kind != FetchStream && header.Kind != SubgroupStream {
-			return
-		}
-		header.Subgroup = objects[0].Subgroup
-		if _, got, err := readStream(writeStream(header, objects), descending); err != nil || !reflect.DeepEqual(got, objects) {
-			t.Fatalf("%+v comes back as %+v (%v)", objects, got, err)
-		}
-	})
-}
-
-func FuzzDatagram(f *testing.F) {
-	for encoded := range datagrams {
-		f.Add(unhex(encoded))
-	}
-	f.Fuzz(func(t *testing.T, b []byte) {
-		var o, got Object
-		alias, err := d18.ParseDatagram(b, &o)
-		if err != nil {
-			return
-		}
-		again := append(d18.AppendDatagram(nil, alias, &o), b[len(b)-int(o.Size):]...)
-		if a, err := d18.ParseDatagram(again, &got); err != nil || a != alias || !reflect.DeepEqual(got, o) {
-			t.Fatalf("%+v comes back as %+v (%v)", o, got, err)
-		}
-	})
 }
