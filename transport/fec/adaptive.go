@@ -12,6 +12,10 @@ const (
 	// hold a few losses at 2%. Its first ones count as one of leastMemory.
 	lossMemory  = 256
 	leastMemory = 32
+	// More than longestRun losses in a row are an outage, or a stall that had a
+	// whole flight written off. Parity sent afterwards mends neither, and they say
+	// nothing of the path that comes back, so the rest of the run is not counted.
+	longestRun = 3
 	// shareMemory is about a block, so that parity follows a change of path at once.
 	shareMemory = 32
 	// A path is forgotten when its share has fallen to idleShare, some 900 symbols
@@ -31,9 +35,9 @@ const (
 type Estimator struct{ paths []pathLoss }
 
 type pathLoss struct {
-	id          scheduler.PathID
-	samples     int
-	loss, share float64
+	id           scheduler.PathID
+	samples, run int
+	loss, share  float64
 }
 
 // Observe takes the transport's verdict on a symbol, whether or not it was repaired.
@@ -50,12 +54,17 @@ func (e *Estimator) Observe(path scheduler.PathID, lost bool) {
 		at, e.paths = len(e.paths), append(e.paths, pathLoss{id: path, samples: leastMemory - 1})
 	}
 	p, sample := &e.paths[at], 0.0
+	p.share += 1.0 / shareMemory
 	if lost {
-		sample = 1
+		p.run, sample = p.run+1, 1
+	} else {
+		p.run = 0
+	}
+	if p.run > longestRun {
+		return
 	}
 	p.samples = min(p.samples+1, lossMemory)
 	p.loss += (sample - p.loss) / float64(p.samples)
-	p.share += 1.0 / shareMemory
 }
 
 // Loss returns the share of symbols that is expected to be lost.
