@@ -99,8 +99,8 @@ func (c *EventConn) OpenPath(config PathConfig) (scheduler.PathID, error) {
 	return c.conn.OpenPath(loop.PathConfig(config))
 }
 
-// AbandonPath closes a path, and sends what was in flight on it elsewhere. If
-// the other paths are all still being validated, it takes effect once one works.
+// AbandonPath closes a path, and sends what was in flight on it elsewhere. It
+// takes effect once another path is healthy, and validated by both ends.
 func (c *EventConn) AbandonPath(id scheduler.PathID) error { return c.conn.AbandonPath(id) }
 
 // MigratePath moves a client's path to the addresses of to, if those turn out to

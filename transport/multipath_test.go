@@ -146,6 +146,20 @@ func TestOpenThenCloseKeepsTheConnection(t *testing.T) {
 	}
 }
 
+func TestOpenThenCloseWaitsForTheServerToo(t *testing.T) {
+	w := newWorld(t, 1, link(10, 20*ms), link(10, 20*ms))
+	w.clientConfig.Paths = w.Paths()[:1]
+	w.connect().RunFor(time.Second)
+	_, err := w.openPath(1)
+	w.must(err)
+	w.client.abandon(0)
+	// The client's challenge gets through, and none of its responses.
+	w.RunFor(15 * ms)
+	w.Links[1].Filter(netsim.Up, func(*netsim.Datagram) bool { return false })
+	w.RunFor(10 * time.Second)
+	w.deliver(w.server.send(100*kB), time.Second)
+}
+
 func TestAReplacementThatFailsLeavesTheOldPath(t *testing.T) {
 	w := newWorld(t, 1, link(10, 20*ms), link(10, 20*ms))
 	w.clientConfig.Paths = w.Paths()[:1]

@@ -24,7 +24,13 @@ var (
 // lets the network calm down. Every stream must have ended as its writer meant,
 // and nothing may be left behind.
 func TestRandomInteraction(t *testing.T) {
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+	// These hold rare situations: a client that moves faster than it issues
+	// connection IDs, and one that leaves a path before the server has another.
+	all := []uint64{515, 599, 1057, 1836, 2902, 5757, 7133, 8027, 9201}
+	for i := range *seeds {
+		all = append(all, *firstSeed+i)
+	}
+	for _, seed := range all {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			c := newChaos(t, seed)
 			for range 120 {

@@ -66,7 +66,7 @@ func (c *Conn) appendControl(b []byte, ref outbox.Ref, now time.Time) []byte {
 // A frameOwner passes the fate of each frame on to the part that wrote it.
 type frameOwner Conn
 
-func (o *frameOwner) Acked(now time.Time, _ *paths.Path, level recovery.Level, ref *outbox.Ref) {
+func (o *frameOwner) Acked(now time.Time, on *paths.Path, level recovery.Level, ref *outbox.Ref) {
 	switch c := (*Conn)(o); {
 	case ref.Kind.OfStreams():
 		c.streams.Acked(now, ref)
@@ -76,6 +76,8 @@ func (o *frameOwner) Acked(now time.Time, _ *paths.Path, level recovery.Level, r
 		if p := c.paths.Find(scheduler.PathID(ref.ID)); p != nil {
 			p.Acks.OnReportAcked(ref.Offset)
 		}
+	case ref.Kind == outbox.PathResponse:
+		on.OnTrusted()
 	case ref.Kind == outbox.Datagram:
 		c.datagrams.Settle(ref, now)
 	case ref.Kind == outbox.Crypto:
@@ -87,7 +89,7 @@ func (o *frameOwner) Lost(p *paths.Path, level recovery.Level, ref *outbox.Ref, 
 	switch c := (*Conn)(o); {
 	case ref.Kind.OfStreams():
 		c.streams.Lost(ref, p.ID, overdue)
-	case ref.Kind == outbox.Ack:
+	case ref.Kind == outbox.Ack, ref.Kind == outbox.PathResponse:
 	case ref.Kind == outbox.Datagram:
 		c.datagrams.Settle(ref, time.Time{})
 	case ref.Kind == outbox.Crypto:

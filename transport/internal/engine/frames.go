@@ -53,7 +53,9 @@ func (c *Conn) receiveFrame(in *arrival, frame packet.Frame, t packet.FrameType)
 	case *packet.Datagram:
 		in.data = true
 		c.events.onDatagram(f.Data)
-	case *packet.Padding, *packet.Ping:
+	case *packet.Padding:
+	case *packet.Ping:
+		in.path.OnTrusted()
 	case *packet.ImmediateAck:
 		in.urgent = true
 	case *packet.AckFrequency:
@@ -65,7 +67,7 @@ func (c *Conn) receiveFrame(in *arrival, frame packet.Frame, t packet.FrameType)
 	case *packet.HandshakeDone, *packet.NewToken:
 		return c.onServerFrame(in.now, frame)
 	case *packet.PathChallenge:
-		in.link.OnChallenge(f.Data)
+		in.path.OnChallenge(in.link, f.Data)
 	case *packet.PathResponse:
 		c.paths.OnResponse(in.now, f.Data)
 	case *packet.NewConnectionID, *packet.RetireConnectionID, *packet.PathAbandon, *packet.PathStatus,

@@ -204,6 +204,7 @@ func (c *Conn) process(in *arrival, p, payload []byte, number uint64, acks *reco
 	}
 	if in.data {
 		c.paths.OnData(in.now, false)
+		in.path.OnTrusted()
 	}
 	c.idle.onReceived(in.now)
 	return true

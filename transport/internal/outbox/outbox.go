@@ -43,6 +43,7 @@ const (
 	PathsBlocked
 
 	Ack
+	PathResponse
 	Crypto
 	Datagram
 	HandshakeDone

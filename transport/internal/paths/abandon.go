@@ -13,22 +13,25 @@ import (
 // of that, but does not abandon it in turn.
 const answerTimeout = 10 * time.Second
 
-// Abandon closes a path at the application's request. If only paths that are
-// still being validated would remain, it waits for one of them.
+// Abandon closes a path at the application's request, as soon as both ends are
+// known to have another that works.
 func (s *Set) Abandon(now time.Time, p *Path) error {
 	if !slices.ContainsFunc(s.Live, func(other *Path) bool { return other != p && !other.leaving }) {
 		return ErrLast
 	}
 	p.leaving = true
+	s.leaving = true
 	s.leave(now)
 	return nil
 }
 
 // leave closes the paths that the application is done with, once another works.
 func (s *Set) leave(now time.Time) {
-	if !slices.ContainsFunc(s.Live, func(p *Path) bool { return p.opened && !p.leaving }) {
+	stays := func(p *Path) bool { return !p.leaving && p.Healthy() && !p.doubted }
+	if !s.leaving || !slices.ContainsFunc(s.Live, stays) {
 		return
 	}
+	s.leaving = false
 	for i := len(s.Live) - 1; i >= 0; i-- {
 		if p := s.Live[i]; p.leaving {
 			s.abandon(now, p.slot, packet.ApplicationAbandonPath)
@@ -36,8 +39,13 @@ func (s *Set) leave(now time.Time) {
 	}
 }
 
-// giveUp ends a path that failed validation.
+// giveUp ends a path that failed validation. A server with no better one goes on
+// trying instead, since its client may have left all others for this one.
 func (s *Set) giveUp(now time.Time, p *Path) {
+	if !s.env.Client && !slices.ContainsFunc(s.Live, func(other *Path) bool { return other != p && other.Healthy() }) {
+		s.validate(now, p.Active)
+		return
+	}
 	s.abandon(now, p.slot, packet.PathUnstableOrPoor)
 	if !slices.ContainsFunc(s.Live, func(other *Path) bool { return !other.leaving }) {
 		for _, other := range s.Live {

@@ -94,6 +94,7 @@ func (s *Set) OnUnreachable(route *dgram.Route) (news bool) {
 // send. Data stuck on the others is queued again. It reports whether the
 // eligible paths are healthy.
 func (s *Set) Survey(now time.Time) (healthy bool) {
+	s.leave(now)
 	s.Eligible = s.Eligible[:0]
 	const available, backup, ailing, unusable = 0, 1, 2, 3
 	best := ailing

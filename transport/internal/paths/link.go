@@ -87,13 +87,20 @@ func (l *Link) OnSent(size int) {
 	}
 }
 
-// OnChallenge notes that a response is owed.
-func (l *Link) OnChallenge(data [8]byte) {
+// OnChallenge notes that a response is owed on one of the path's links.
+func (p *Path) OnChallenge(l *Link, data [8]byte) {
+	if !p.challenged && p.ID != 0 {
+		p.challenged, p.doubted = true, true
+	}
 	if len(l.responses) == maxResponses {
 		l.responses = l.responses[:copy(l.responses, l.responses[1:])]
 	}
 	l.responses = append(l.responses, data)
 }
+
+// OnTrusted notes that the peer has validated the path: it has acknowledged a
+// response, or sent data or a PING.
+func (p *Path) OnTrusted() { p.challenged, p.doubted = true, false }
 
 // challengeAt returns when to send the next challenge, or the zero time.
 func (l *Link) challengeAt() time.Time {
@@ -120,6 +127,9 @@ func (l *Link) WriteProbe(now time.Time, p *outbox.Packet, padded bool, random *
 		p.Buf = (&packet.PathChallenge{Data: c.data}).Append(p.Buf)
 		l.challenges = append(l.challenges, c)
 		l.retryAt, l.pause = now.Add(l.pause), 2*l.pause
+	}
+	if len(l.responses) > 0 {
+		p.Refs = append(p.Refs, outbox.Ref{Kind: outbox.PathResponse})
 	}
 	for len(l.responses) > 0 && p.Room() >= probeFrameSize {
 		p.Buf = (&packet.PathResponse{Data: l.responses[0]}).Append(p.Buf)

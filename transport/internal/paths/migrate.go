@@ -195,7 +195,6 @@ func (s *Set) OnResponse(now time.Time, data [8]byte) {
 		for _, l := range p.Links {
 			if i := slices.IndexFunc(l.challenges, func(c challenge) bool { return c.data == data }); i >= 0 {
 				s.onValidated(now, p, l, l.challenges[i])
-				s.leave(now)
 				return
 			}
 		}

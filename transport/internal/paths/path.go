@@ -68,6 +68,8 @@ type Path struct {
 	steering uint64
 	opened   bool // it has been validated, on some link
 	leaving  bool // it is to be abandoned once another has opened
+	// doubted holds from the peer's first challenge until it has had an answer.
+	doubted, challenged bool
 	health
 	reported summary
 }
