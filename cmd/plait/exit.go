@@ -6,12 +6,16 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+
+	"github.com/plait-quic/plait/bench/moqinterop"
 )
 
 const (
 	exitOK      = 0
 	exitFailure = 1
 	exitUsage   = 2
+	// exitUnsupported is what the interop runner expects for a case that a client lacks.
+	exitUnsupported = 127
 )
 
 // A usageError is the user's to mend: a bad command line or a bad file.
@@ -30,6 +34,8 @@ func exitStatus(ctx context.Context, err error) int {
 		return exitOK
 	case ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx))):
 		return exitOK // a signal is how a user ends a relay or a live stream
+	case errors.Is(err, moqinterop.ErrUnknownCase):
+		return exitUnsupported
 	case errors.As(err, new(usageError)):
 		return exitUsage
 	default:

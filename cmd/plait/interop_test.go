@@ -12,6 +12,7 @@ func TestInterop(t *testing.T) {
 	if status != exitOK || !strings.HasPrefix(tap, "TAP version 14\n") || !strings.Contains(tap, "\n1..1\nok 1 - announce-subscribe\n") || strings.Contains(tap, "secret") {
 		t.Errorf("status %d:\n%s%s", status, tap, stderr)
 	}
+	wantError(t, exitUnsupported, []string{"interop", "-r", relay.url, "-t", "single-object"}, "single-object", "setup-only")
 	if _, list, _ := plait(t, "interop", "--list"); strings.Count(list, "\n") != 6 {
 		t.Errorf("the list is %q", list)
 	}
