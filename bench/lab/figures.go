@@ -80,13 +80,18 @@ func flowResult(outcomes []stage.Outcome, index int, warmup time.Duration) FlowR
 		r.Kind = "rival"
 	}
 	var p pool
+	var sources, repairs int64
 	for _, o := range outcomes {
 		f := &o.Flows[index]
 		sent, delivered := p.add(f.Items, warmup)
 		r.Sent, r.Delivered = r.Sent+sent+f.Written, r.Delivered+delivered+f.Intact
+		sources, repairs = sources+f.Sources, repairs+f.Repairs
 		if o.End > warmup {
 			r.Goodput += float64(f.Bytes) * 8 / 1e6 / (o.End - warmup).Seconds()
 		}
+	}
+	if repairs > 0 {
+		r.CodeRate = round(float64(sources)/float64(sources+repairs), 6)
 	}
 	r.Goodput = round(r.Goodput/float64(len(outcomes)), 4)
 	r.Latency, r.Completion, r.latencies = summarize(p.latency), summarize(p.completion), p.latency

@@ -11,6 +11,7 @@ import (
 	"github.com/plait-quic/plait/internal/textfile"
 	"github.com/plait-quic/plait/momq"
 	"github.com/plait-quic/plait/scheduler"
+	"github.com/plait-quic/plait/transport/channel"
 
 	// The built-in controllers register themselves.
 	_ "github.com/plait-quic/plait/congestion/bbr"
@@ -156,16 +157,18 @@ func (t *flowTable) under(c Config) (stage.Flow, error) {
 	i, err := textfile.Choose("delivery", name, deliveries...)
 	switch {
 	case err != nil:
-	case deliveries[i] == "datagram":
-		flow.Datagrams = true
+	case channel.Delivery(i) == channel.Datagram:
 		if flow.Size < stage.MinDatagram || flow.Size > stage.MaxDatagram {
 			err = fmt.Errorf("a datagram holds %d to %d bytes, and the messages of flow %q have %d", stage.MinDatagram, stage.MaxDatagram, flow.Name, flow.Size)
 		}
-	case deliveries[i] != "reliable":
-		err = fmt.Errorf("the lab cannot run %q, which config %q uses: it has reliable and datagram", deliveries[i], c.Name)
+	case channel.Delivery(i) != channel.Reliable:
+		if flow.Size < stage.MinDatagram || flow.Size > channel.MaxMessageSize {
+			err = fmt.Errorf("%s carries %d bytes to 1MiB, and the messages of flow %q have %d", deliveries[i], stage.MinDatagram, flow.Name, flow.Size)
+		}
 	}
 	if err != nil {
 		return flow, source.Errorf("delivery", "%w", err)
 	}
+	flow.Delivery = channel.Delivery(i)
 	return flow, nil
 }

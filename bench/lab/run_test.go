@@ -65,6 +65,35 @@ func TestMessagesOnAnIdleLink(t *testing.T) {
 	}
 }
 
+func TestCodedDeliveries(t *testing.T) {
+	s := parse(t, strings.Replace(small, "100ms", "2ms", 1)+`loss = "4%"`)
+	s.Configs = nil
+	for _, delivery := range []string{"datagram", "fixed-fec", "adaptive-fec", "rateless"} {
+		s.Configs = append(s.Configs, lab.Config{Name: delivery, Controller: "bbr3", Delivery: delivery})
+	}
+	results := run(t, s, lab.Options{Runs: 2}).Results
+	plain := results[0].Flows[0]
+	within(t, "the code rate without FEC", plain.CodeRate, 1, 1)
+	within(t, "the code rate of fixed-fec", results[1].Flows[0].CodeRate, 0.88, 0.89)
+	for _, r := range results[1:] {
+		f := r.Flows[0]
+		within(t, "the code rate of "+r.Config, f.CodeRate, 0.85, 0.98)
+		within(t, "the loss of "+r.Config, float64(f.Sent-f.Delivered), 0, 0.6*float64(plain.Sent-plain.Delivered))
+	}
+	wantAll(t, results[3], 0, plain.Sent)
+}
+
+func TestDeliveriesShareAConnection(t *testing.T) {
+	text := small
+	for delivery, size := range map[string]string{"datagram": "100B", "rateless": "3KB"} {
+		text += "\n[[flow]]\nkind = 'messages'\ninterval = '100ms'\nname = '" + delivery + "'\ndelivery = '" + delivery + "'\nsize = '" + size + "'"
+	}
+	r := run(t, parse(t, text), lab.Options{}).Results[0]
+	for flow := range 3 {
+		wantAll(t, r, flow, 10)
+	}
+}
+
 func TestLossIsRepairedOnlyOnStreams(t *testing.T) {
 	s := parse(t, strings.Replace(small, "100ms", "5ms", 1)+`loss = "10%"`)
 	s.Configs = []lab.Config{{Name: "stream", Controller: "bbr3"}, {Name: "datagram", Controller: "bbr3", Delivery: "datagram"}}

@@ -17,7 +17,7 @@ const (
 )
 
 var (
-	// kinds is in the order of stage.Kind, and classes in that of scheduler.Class.
+	// These are in the order of stage.Kind, scheduler.Class and channel.Delivery.
 	kinds      = []string{"svc", "bulk", "messages"}
 	classes    = []string{"critical", "high", "normal", "low", "bulk"}
 	deliveries = []string{"reliable", "datagram", "fixed-fec", "adaptive-fec", "rateless"}

@@ -104,7 +104,7 @@ func TestBadScenariosNameLineAndKey(t *testing.T) {
 		small + "[[config]]\nname = 'c'\ncontroller = 'best'":        ":16: config.controller",
 		small + "[[config]]\nname = 'c'\nrules = 'paper'":            ":16: config.rules: rules steer video",
 		small + "[[config]]\nname = 'c'\ndelivery = 'fec'":           ":16: config.delivery",
-		small + "[[config]]\nname = 'c'\ndelivery = 'rateless'":      ":16: config.delivery: the lab cannot run",
+		replace(`size = "100B"`, "delivery='rateless'\nsize='2MiB'"): ":7: flow.delivery: rateless carries",
 		replace(`size = "100B"`, "delivery='datagram'\nsize='2KiB'"): ":7: flow.delivery: a datagram holds",
 		video + "[[config]]\nname = 'c'\nrules = 'papr'":             `config.rules: unknown rule set "papr"`,
 		video + "[[config]]\nname = 'c'\nrules = 'missing.toml'":     "config.rules: missing.toml",

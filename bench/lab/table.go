@@ -79,8 +79,16 @@ func (r *Report) tables() (tables []table) {
 		if flow.Kind == "svc" {
 			t.Header = append(t.Header, "FCT P99.9")
 		}
+		coded := slices.ContainsFunc(r.Results, func(result Result) bool { return result.Flows[i].CodeRate < 1 })
+		if coded {
+			t.Header = append(t.Header, "code rate")
+		}
 		for _, result := range r.Results {
-			t.Rows = append(t.Rows, append([]string{result.Config}, result.Flows[i].cells()...))
+			row := append([]string{result.Config}, result.Flows[i].cells()...)
+			if coded {
+				row = append(row, fmt.Sprintf("%.3f", result.Flows[i].CodeRate))
+			}
+			t.Rows = append(t.Rows, row)
 		}
 		tables = append(tables, t)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/plait-quic/plait/moqt"
+	"github.com/plait-quic/plait/transport/channel"
 )
 
 // A timeline is the times of a run that its flows share.
@@ -43,6 +44,8 @@ type flowLog struct {
 
 	// The offsets of a bulk flow.
 	written, warm, read int64
+	// warmed is what the flow's channel had sent by the end of the warm-up.
+	warmed channel.SendStats
 }
 
 func newFlowLog(flow Flow, tl *timeline) *flowLog {
@@ -147,6 +150,17 @@ func (l *flowLog) readBulk(n int, now time.Duration) {
 	defer l.mu.Unlock()
 	l.read += int64(n)
 	l.countBytes(n, now)
+}
+
+// sentSymbols records the counters of the flow's channel.
+func (l *flowLog) sentSymbols(stats channel.SendStats, now time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if now < l.timeline.warmup {
+		l.warmed = stats
+	}
+	l.outcome.Sources = stats.SourceSymbols - l.warmed.SourceSymbols
+	l.outcome.Repairs = stats.RepairSymbols - l.warmed.RepairSymbols
 }
 
 // drained reports whether waiting longer would change nothing.

@@ -3,6 +3,7 @@ package stage
 import (
 	"bytes"
 	"math/rand/v2"
+	"slices"
 	"sync"
 )
 
@@ -27,6 +28,20 @@ func payload(offset int64, size int) []byte {
 	return pattern()[start : start+size : start+size]
 }
 
+// appendPayload is payload for any size.
+func appendPayload(b []byte, offset int64, size int) []byte {
+	for done := 0; done < size; done += maxPiece {
+		b = append(b, payload(offset+int64(done), min(size-done, maxPiece))...)
+	}
+	return b
+}
+
 func isPayload(offset int64, data []byte) bool {
-	return len(data) <= maxPiece && bytes.Equal(data, payload(offset, len(data)))
+	for piece := range slices.Chunk(data, maxPiece) {
+		if !bytes.Equal(piece, payload(offset, len(piece))) {
+			return false
+		}
+		offset += maxPiece
+	}
+	return true
 }

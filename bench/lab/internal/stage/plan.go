@@ -7,6 +7,7 @@ import (
 	"github.com/plait-quic/plait/momq"
 	"github.com/plait-quic/plait/moqt/media"
 	"github.com/plait-quic/plait/scheduler"
+	"github.com/plait-quic/plait/transport/channel"
 	"github.com/plait-quic/plait/transport/netsim"
 )
 
@@ -65,10 +66,10 @@ type Flow struct {
 	Kind  Kind
 	Class scheduler.Class
 
-	// These describe messages, which take one stream unless Datagrams is set.
+	// These describe messages.
 	Size               int
 	Interval, Deadline time.Duration
-	Datagrams          bool
+	Delivery           channel.Delivery
 }
 
 // A Rival is another connection's bulk flow on one of the links.
@@ -108,6 +109,8 @@ type FlowOutcome struct {
 	Written, Intact int64
 	// Bytes reached the application in the measured time.
 	Bytes int64
+	// Sources and Repairs count the symbols sent after the warm-up.
+	Sources, Repairs int64
 }
 
 // Never is the time of what has not happened.

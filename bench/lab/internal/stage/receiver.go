@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/plait-quic/plait/transport"
+	"github.com/plait-quic/plait/transport/channel"
 )
 
 var errCorrupt = errors.New("what arrived is not what was sent")
@@ -14,14 +15,19 @@ var errCorrupt = errors.New("what arrived is not what was sent")
 type receiver struct {
 	transport.NopHandler
 	*client
+	session *channel.Session // nil unless a flow is coded
 }
 
 func (r *receiver) now() time.Duration { return r.trial.timeline.since(r.loop()) }
 
 func (r *receiver) OnStream(s *transport.EventStream) {
+	if r.session != nil && s.Bidirectional() {
+		r.session.OnStream(s)
+		return
+	}
 	earlier := s.ID() / 4 // streams of its kind
 	for _, log := range r.flows {
-		if log.Datagrams {
+		if log.Delivery != channel.Reliable {
 			continue
 		}
 		if earlier == 0 {
@@ -32,7 +38,16 @@ func (r *receiver) OnStream(s *transport.EventStream) {
 	}
 }
 
-func (r *receiver) OnDatagram(_ *transport.EventConn, p []byte) {
+func (r *receiver) OnDatagram(conn *transport.EventConn, p []byte) {
+	if r.session != nil {
+		r.session.OnDatagram(conn, p)
+	} else {
+		r.onMessage(p)
+	}
+}
+
+// onMessage checks a message that names its flow and its number.
+func (r *receiver) onMessage(p []byte) {
 	if len(p) < MinDatagram || int(p[0]) >= len(r.flows) {
 		r.trial.fail("a datagram", errCorrupt)
 		return

@@ -40,8 +40,13 @@ type run struct {
 	atEnd func()
 }
 
-func perform(ctx context.Context, plan *Plan, bed testbed) (outcomes []Outcome, err error) {
-	defer func() { err = cmp.Or(err, bed.close()) }()
+func perform(ctx context.Context, plan *Plan, bed testbed) ([]Outcome, error) {
+	outcomes, err := performOn(ctx, plan, bed)
+	// Deferred, this would wait for the loop that a panic left locked, and hide the panic.
+	return outcomes, cmp.Or(err, bed.close())
+}
+
+func performOn(ctx context.Context, plan *Plan, bed testbed) (outcomes []Outcome, err error) {
 	r := &run{Plan: plan, bed: bed, atEnd: func() {}}
 	r.timeline.start, r.timeline.late, r.timeline.warmup = bed.start(), plan.Late, plan.Warmup
 	r.timeline.stop.Store(int64(plan.Duration))

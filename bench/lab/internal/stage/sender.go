@@ -7,6 +7,7 @@ import (
 
 	"github.com/plait-quic/plait/scheduler"
 	"github.com/plait-quic/plait/transport"
+	"github.com/plait-quic/plait/transport/channel"
 )
 
 // A datagram begins with its flow, in one byte, and its number, in four. The
@@ -27,17 +28,19 @@ type sender struct {
 	conn     *transport.EventConn // nil until established, and once closed
 	flows    []*outflow
 	datagram []byte
+	session  *channel.Session // nil unless a flow is coded
 }
 
 // An outflow is one flow at the sender.
 type outflow struct {
 	transport.NopStreamHandler
-	sender *sender
-	log    *flowLog
-	index  int
-	stream *transport.EventStream // nil for datagrams
-	offset int64
-	sent   int // messages
+	sender  *sender
+	log     *flowLog
+	index   int
+	stream  *transport.EventStream // nil unless reliable
+	channel *channel.EventSender   // nil unless the flow takes one
+	offset  int64
+	sent    int // messages
 }
 
 // newSender is called on the loop.
@@ -62,7 +65,7 @@ func newSender(loop *transport.Loop, c *client) *sender {
 // receiver knows them.
 func (s *sender) OnEstablished(conn *transport.EventConn) {
 	for _, f := range s.flows {
-		if f.log.Datagrams {
+		if f.log.Delivery != channel.Reliable {
 			continue
 		}
 		var err error
@@ -72,14 +75,19 @@ func (s *sender) OnEstablished(conn *transport.EventConn) {
 		}
 		f.stream.SetClass(f.log.Class)
 	}
+	if !s.openChannels(conn) {
+		return
+	}
 	s.conn = conn
 	for _, f := range s.flows {
 		f.send()
 	}
 }
 
-func (s *sender) OnClosed(_ *transport.EventConn, err error) {
-	s.conn = nil
+func (s *sender) OnClosed(conn *transport.EventConn, err error) {
+	if s.conn = nil; s.session != nil {
+		s.session.OnClosed(conn, err)
+	}
 	s.trial.fail("the server's connection", err)
 }
 
@@ -139,7 +147,11 @@ func (f *outflow) sendMessage(i int) error {
 		return f.write(log.Size)
 	}
 	s.datagram = binary.BigEndian.AppendUint32(append(s.datagram[:0], byte(f.index)), uint32(i))
-	s.datagram = append(s.datagram, payload(int64(i), log.Size-MinDatagram)...)
+	s.datagram = appendPayload(s.datagram, int64(i), log.Size-MinDatagram)
+	if f.channel != nil {
+		defer f.countSymbols()
+		return f.channel.Send(s.datagram, d)
+	}
 	_, err := s.conn.SendDatagram(s.datagram, scheduler.Order{}, d)
 	if errors.Is(err, transport.ErrDatagramQueueFull) {
 		return nil // it counts as sent, and is never delivered
