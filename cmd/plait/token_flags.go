@@ -42,7 +42,7 @@ func explainRefusal(err error) error {
 	switch {
 	case refused != nil && refused.Code == moqt.CodeUnauthorized:
 		return fmt.Errorf("%w; give --token-file a token that grants this, from a key that the relay trusts", err)
-	case refused != nil && refused.Code == moqt.CodeExpiredToken, ended != nil && ended.Status == moqt.DoneExpired:
+	case refused != nil && refused.Code == moqt.CodeExpiredToken, ended != nil && ended.Status == moqt.DoneUnauthorized:
 		return fmt.Errorf("%w; get a new token", err)
 	}
 	return err

@@ -14,7 +14,7 @@ import (
 type Algorithm string
 
 const (
-	// EdDSA is Ed25519. Its tokens take some 300 bytes.
+	// EdDSA is Ed25519. Its tokens take some 250 bytes.
 	EdDSA Algorithm = "EdDSA"
 	// MLDSA65 is FIPS 204's post-quantum ML-DSA-65. Its tokens take some 4,600 bytes.
 	MLDSA65 Algorithm = "ML-DSA-65"

@@ -3,6 +3,7 @@ package daemon
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"math"
 	"net"
@@ -304,7 +305,11 @@ func (c *Config) loadSteering() (err error) {
 		return c.fault("scheduler", err)
 	}
 	if f.Rules != "" {
-		if c.rules, err = momq.LoadRules(f.Rules); err != nil {
+		c.rules, err = momq.LoadRules(f.Rules)
+		if errors.Is(err, fs.ErrNotExist) {
+			err = fmt.Errorf("%w (the built-in sets are %s)", err, strings.Join(momq.RuleSets(), ", "))
+		}
+		if err != nil {
 			return c.fault("rules", err)
 		}
 	}

@@ -35,6 +35,7 @@ func TestFaultsNameTheirLineAndKey(t *testing.T) {
 		"scheduler = 'minrt'":                                            `:1: scheduler: unknown scheduler "minrt": did you mean "minrtt"`,
 		"controller = 'bbr'":                                             `:1: controller: unknown controller "bbr": did you mean "bbr3"`,
 		"rules = 'rules.toml'":                                           ":1: rules: " + filepath.Join(f.dir, "rules.toml") + ":2: rule.urgency",
+		"rules = 'papr'":                                                 ":1: rules: " + filepath.Join(f.dir, "papr") + ": no such file or directory (the built-in sets are paper",
 		"log_level = 'loud'":                                             ":1: log_level: ",
 		"drain_to = 'next:4443'":                                         ":1: drain_to: ",
 		"[limits]\nsessions = 0":                                         ":2: limits.sessions: must be at least 1",

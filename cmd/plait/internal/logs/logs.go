@@ -114,7 +114,7 @@ func (q *queue) close() {
 // sanitize turns whatever is not a number or a time into bounded text without
 // tokens. The handler then quotes it.
 func sanitize(_ []string, a slog.Attr) slog.Attr {
-	if kind := a.Value.Kind(); kind != slog.KindString && kind != slog.KindAny {
+	if kind := a.Value.Kind(); kind != slog.KindString && kind != slog.KindAny && kind != slog.KindDuration {
 		return a
 	}
 	text := a.Value.String()
@@ -131,4 +131,9 @@ func sanitize(_ []string, a slog.Attr) slog.Attr {
 var secret = regexp.MustCompile(`([?&](?:token|jwt)=)[^&\s"]+|eyJ[\w-]{8,}[\w.-]*`)
 
 // Redact removes tokens from text. A peer may repeat one in any reason that it gives.
-func Redact(text string) string { return secret.ReplaceAllString(text, "${1}[token]") }
+func Redact(text string) string {
+	if !strings.Contains(text, "eyJ") && !strings.Contains(text, "=") {
+		return text // this runs on a loop, and the pattern is slow
+	}
+	return secret.ReplaceAllString(text, "${1}[token]")
+}
