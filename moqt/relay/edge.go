@@ -81,7 +81,9 @@ func (e *edge) subscribe(pub *moqt.Publication, pm *permit) {
 // offer publishes the track to a SUBSCRIBE_TRACKS.
 func (e *edge) offer(w *watcher) {
 	if e.track == nil {
-		e.offers = append(e.offers, w)
+		if !slices.Contains(e.offers, w) { // a peer can ask again and again
+			e.offers = append(e.offers, w)
+		}
 		e.ask()
 	} else if pm := w.permit.derive(e.name.Namespace); pm != nil {
 		if pub := w.request.Publish(e.track); pub != nil {
