@@ -48,8 +48,8 @@ func TestBroadcastThroughLAPS(t *testing.T) {
 	pub.succeed()
 	select {
 	case <-sub.exited:
-	case <-time.After(5 * time.Second):
-		t.Log("interrupting sub, since LAPS does not pass PUBLISH_DONE on")
+	case <-time.After(6 * time.Second):
+		t.Log("interrupting sub, which has not heard of the end: LAPS passes no PUBLISH_DONE on")
 		_ = sub.cmd.Process.Signal(os.Interrupt) // it may have just exited
 	}
 	if got := sub.succeed().file("copy.ivf"); !bytes.Equal(got, clip) {
