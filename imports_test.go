@@ -23,6 +23,7 @@ var mayImport = map[string][]string{
 	"moqt/relay":          {"congestion", "scheduler", "transport", "internal", "moqt"},
 	"momq":                {"congestion", "scheduler", "transport", "internal", "moqt"},
 	"bench":               {"packet", "congestion", "scheduler", "transport", "internal", "moqt", "momq"},
+	"examples":            {"congestion", "scheduler", "transport"},
 	"cmd":                 {"packet", "congestion", "scheduler", "transport", "internal", "moqt", "momq", "bench"},
 }
 
