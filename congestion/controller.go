@@ -73,7 +73,8 @@ type Ack struct {
 	Delay time.Duration
 	// WindowLimited reports whether, in the round trip since these packets
 	// left, the window or the pacer held data back. A window that was not the
-	// limit has not been tested, and should not grow.
+	// limit has not been tested, and should not grow. Bursts always wait for the
+	// pacer, so a controller should also hold its window near what is in flight.
 	WindowLimited bool
 	Sample        Sample
 }

@@ -42,7 +42,7 @@ func (v *vegas) OnAck(ack *congestion.Ack) {
 	queued := congestion.RateOf(v.window, v.lowest).Bytes(v.lowest - v.path.RTT.Min())
 	v.round, v.lowest = ack.Now, 0
 	switch {
-	case !ack.WindowLimited: // An unused window has not been tested.
+	case !ack.WindowLimited || ack.PriorInFlight < v.window/2: // An unused window has not been tested.
 	case queued > most*mss:
 		v.window, v.slowStart = v.window-max(mss, queued/4), false
 	case v.slowStart:
