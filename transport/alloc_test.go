@@ -15,13 +15,13 @@ import (
 	"github.com/plait-quic/plait/transport"
 )
 
-// wantNoAllocation runs a round until queues and pools have reached their size,
-// and then fails if further rounds allocate. The odd queue may still double, so
-// it allows once in a thousand packets.
+// wantNoAllocation fails unless a round goes by that allocates less than once in
+// a thousand packets. Queues and pools grow first, and on sockets the system's
+// scheduler decides for how long. That ends, which a cost per packet never does.
 func wantNoAllocation(t *testing.T, round func(), packets func() int64) {
 	t.Helper()
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	const attempts = 5
+	const attempts = 100
 	var before, after runtime.MemStats
 	var sent int64
 	for range attempts {
@@ -59,10 +59,16 @@ func TestPacketsAllocateNothing(t *testing.T) {
 func TestTheBlockingFaceAllocatesNothing(t *testing.T) {
 	client, server := pairOn(t, transport.EndpointConfig{}, loopback, nil)
 	s, accepted := streams(t, client, server)
-	go io.Copy(io.Discard, accepted) //nolint:errcheck // it ends with the connection
+	// Reading in step with writing bounds the pages that the streams hold.
+	buf := make([]byte, 256*kB)
 	wantNoAllocation(t, func() {
-		for range 50 {
-			_, _ = s.Write(pattern)
+		for range 80 {
+			if _, err := s.Write(pattern[:len(buf)]); err != nil {
+				t.Fatal(err)
+			}
+			if _, err := io.ReadFull(accepted, buf); err != nil {
+				t.Fatal(err)
+			}
 		}
 	}, func() int64 { return client.Stats().PacketsSent })
 }
