@@ -17,6 +17,8 @@ import (
 // their first bytes the streams are plain QUIC streams in both.
 type link interface {
 	conn() *transport.EventConn
+	// carriesURL reports whether the link tells the server the URL, so that SETUP must not.
+	carriesURL() bool
 	openStream(bidirectional bool, h transport.StreamHandler) (*transport.EventStream, error)
 	sendDatagram(p []byte, order scheduler.Order, d scheduler.Directive) (scheduler.MessageID, error)
 	encodeReset(ResetCode) uint64
@@ -87,6 +89,7 @@ type quicLink struct {
 }
 
 func (l *quicLink) conn() *transport.EventConn { return l.c }
+func (*quicLink) carriesURL() bool             { return false }
 
 func (l *quicLink) openStream(bidirectional bool, h transport.StreamHandler) (*transport.EventStream, error) {
 	if bidirectional {
