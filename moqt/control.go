@@ -42,7 +42,7 @@ func (s *Session) start(draft wire.Draft) {
 		Implementation: implementation, Others: s.extensions.offer(s), FromClient: s.client,
 		MaxRequestID: s.grant(), MaxRanges: maxRanges, MaxUpdates: maxEarlyUpdates,
 	}
-	if s.client {
+	if s.client && !s.link.carriesURL() {
 		setup.Path = wire.Some(s.path)
 		setup.Authority = wire.Optional[string]{Value: s.authority, Set: s.authority != ""}
 	}
@@ -183,6 +183,10 @@ func (c *control) receiveSetup(m *wire.Setup) error {
 		return &SessionError{Code: SessionInvalidPath, Reason: "a server sent PATH"}
 	case s.client && m.Authority.Set:
 		return &SessionError{Code: SessionInvalidAuthority, Reason: "a server sent AUTHORITY"}
+	case s.link.carriesURL() && m.Path.Set:
+		return &SessionError{Code: SessionInvalidPath, Reason: "PATH over WebTransport"}
+	case s.link.carriesURL() && m.Authority.Set:
+		return &SessionError{Code: SessionInvalidAuthority, Reason: "AUTHORITY over WebTransport"}
 	case !validPath(m.Path.Value):
 		return &SessionError{Code: SessionMalformedPath}
 	case m.Authority.Set && !validAuthority(m.Authority.Value):
@@ -195,7 +199,7 @@ func (c *control) receiveSetup(m *wire.Setup) error {
 		}
 		s.tokens = append(s.tokens, token.Value)
 	}
-	if !s.client {
+	if m.Path.Set {
 		s.path = m.Path.Value
 	}
 	s.ready, s.requests.sharing.credit = true, m.MaxRequestID
