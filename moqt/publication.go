@@ -3,7 +3,6 @@ package moqt
 import (
 	"errors"
 	"math"
-	"time"
 
 	"github.com/plait-quic/plait/moqt/internal/wire"
 )
@@ -74,8 +73,16 @@ func (s *Session) publish(t *Track, h RequestHandler, defaults wire.Params, rang
 // Name returns the track's name.
 func (p *Publication) Name() FullName { return p.name }
 
-// Wait returns how long the subscriber will wait for the track to have a publisher.
-func (p *Publication) Wait() time.Duration { return p.asked.Rendezvous.Value }
+// Options returns what the subscriber has asked for so far, except a Select,
+// which the track applies. A Join comes as a fetch of its own.
+func (p *Publication) Options() SubscribeOptions {
+	a := &p.asked
+	return SubscribeOptions{
+		Wait: a.Rendezvous.Value, Filter: Filter{a.Filter.Value}, Priority: a.Priority.Value, Order: GroupOrder(a.Order.Value),
+		Paused: !a.Forward.Or(true), ObjectTimeout: a.ObjectTimeout.Value, SubgroupTimeout: a.SubgroupTimeout.Value,
+		NewGroup: a.NewGroup.Set,
+	}
+}
 
 // Accept answers the peer's SUBSCRIBE with a track of the session's loop.
 func (p *Publication) Accept(t *Track) {

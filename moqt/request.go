@@ -59,6 +59,8 @@ type request struct {
 	// updates counts ours that await answers, and owed has the IDs of the peer's.
 	updates uint64
 	owed    []uint64
+	// latestUpdate is the ID of ours, by which a shared stream addresses the answer.
+	latestUpdate wire.Optional[uint64]
 
 	// queued says that the request is among those that wait for credit.
 	queued, answered, sawGoAway bool
@@ -230,8 +232,7 @@ func (r *request) dispatch(m wire.Message) error {
 		return r.refused(m, first)
 	case *wire.RequestOK:
 		if !first && r.updates > 0 {
-			r.updateAnswered()
-			return r.session.draft.CheckOK(m, wire.UpdateOK)
+			return r.updateAccepted(m)
 		}
 	}
 	switch {
@@ -259,7 +260,7 @@ func (r *request) refused(m *wire.RequestError, first bool) error {
 	case first:
 		r.answered = true
 		r.end(&RequestError{
-			Code: RequestCode(m.Code), Reason: m.Reason, Retry: max(m.Retry-time.Millisecond, min(m.Retry, 1)),
+			Code: r.session.refusalCode(m), Reason: m.Reason, Retry: max(m.Retry-time.Millisecond, min(m.Retry, 1)),
 			RedirectURI: m.Redirect.URI, RedirectName: FullName{m.Redirect.Namespace, m.Redirect.Name},
 		})
 		r.finish()
@@ -271,9 +272,13 @@ func (r *request) refused(m *wire.RequestError, first bool) error {
 	return nil
 }
 
-func (r *request) updateAnswered() {
-	r.updates--
-	r.session.openStreams()
+// refusalCode restores the GOING_AWAY that a draft without that code leaves its
+// GOAWAY to say.
+func (s *Session) refusalCode(m *wire.RequestError) RequestCode {
+	if RequestCode(m.Code) == CodeInternalError && s.control.peerGoesAway && !s.draft.RefusesAsGoingAway() {
+		return CodeGoingAway
+	}
+	return RequestCode(m.Code)
 }
 
 func (r *request) forNamespace() bool {

@@ -114,8 +114,13 @@ func (s *Session) receiveAddressed(to uint64, m wire.Message) error {
 		}
 		return s.requests.all[i].dispatch(m)
 	}
-	// What crossed the end of its request is no fault. Nor is there anything to
-	// learn from the answer to an update: after a refusal the peer ends the request.
+	if ok, is := m.(*wire.RequestOK); is {
+		for _, sub := range roles(s, func(sub *Subscription) bool { return sub.latestUpdate == wire.Some(to) }) {
+			sub.reportUpdate(ok)
+		}
+	}
+	// What crossed the end of its request is no fault. Nor does the refusal of an
+	// update need an action: the peer goes on to end the request.
 	switch theirs := to%2 == s.peerParity(); {
 	case theirs && to/2 >= s.requests.peerIDs.end, !theirs && to >= s.nextRequestID():
 		if isUpdate {

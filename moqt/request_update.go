@@ -102,9 +102,30 @@ func (r *request) flushUpdate() bool {
 			return false
 		}
 		s.fitRanges(r.update)
-		_ = r.send(&wire.RequestUpdate{ID: s.takeRequestID(), Params: *r.update}) // which always fits
+		r.latestUpdate = wire.Some(s.takeRequestID())
+		_ = r.send(&wire.RequestUpdate{ID: r.latestUpdate.Value, Params: *r.update}) // which always fits
 		r.updates++
 	}
 	r.update = nil
 	return true
+}
+
+func (r *request) updateAccepted(m *wire.RequestOK) error {
+	r.updateAnswered()
+	err := r.session.draft.CheckOK(m, wire.UpdateOK)
+	if err == nil {
+		r.reportUpdate(m)
+	}
+	return err
+}
+
+func (r *request) reportUpdate(m *wire.RequestOK) {
+	if sub, ok := r.role.(*Subscription); ok && !r.ended {
+		call(sub.handler.OnUpdated, trackInfo(&m.Params, sub.info.Properties))
+	}
+}
+
+func (r *request) updateAnswered() {
+	r.updates--
+	r.session.openStreams()
 }

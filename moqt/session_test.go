@@ -2,11 +2,8 @@ package moqt_test
 
 import (
 	"errors"
-	"flag"
-	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -22,23 +19,7 @@ var (
 	slowLink     = netsim.LinkConfig{Rate: 2 * netsim.Mbit, RTT: 20 * time.Millisecond}
 )
 
-// TestMain runs the tests once per draft, unless the flag names one.
-func TestMain(m *testing.M) {
-	flag.Parse()
-	once := false
-	flag.Visit(func(f *flag.Flag) { once = once || f.Name == "draft" || strings.HasPrefix(f.Name, "test.fuzz") })
-	for _, draft := range moqt.Drafts() {
-		if !once {
-			*moqttest.Draft = uint(draft)
-		}
-		if code := m.Run(); code != 0 {
-			fmt.Println("with -draft", *moqttest.Draft)
-			os.Exit(code)
-		} else if once {
-			return
-		}
-	}
-}
+func TestMain(m *testing.M) { os.Exit(moqttest.RunPerDraft(m)) }
 
 // since18 returns what arrives of a code that draft 16 lacks.
 func since18(code moqt.RequestCode) moqt.RequestCode {
@@ -203,7 +184,7 @@ func TestGoAway(t *testing.T) {
 	late := p.client.Subscribe(t, audio, moqt.SubscribeOptions{})
 	source.WriteGroup(0, 1, 10)
 	p.Await("the close", p.client.Closed.Came)
-	moqttest.Refused(t, late.Ended.Err, since18(moqt.CodeGoingAway))
+	moqttest.Refused(t, late.Ended.Err, moqt.CodeGoingAway)
 	if e, _ := errors.AsType[*moqt.SessionError](p.client.Closed.Err); uri != "moqt://elsewhere" || len(sink.Objects) != 1 || e == nil || e.Code != moqt.SessionGoAwayTimeout {
 		t.Errorf("sent to %q with %d objects, and closed with %v", uri, len(sink.Objects), p.client.Closed.Err)
 	}

@@ -20,6 +20,9 @@ type TrackHandler struct {
 	OnSubgroupEnd func(Subgroup, error)
 	// OnJoined says that the past has arrived, or why it will not.
 	OnJoined func(error)
+	// OnUpdated says that the publisher has accepted an update, and how far the
+	// track had got by then. Updates in quick succession may share one call.
+	OnUpdated func(TrackInfo)
 	// OnSubgroup, if set, takes streams piece by piece, in place of OnObject and
 	// OnSubgroupEnd. Datagrams still come to OnObject.
 	OnSubgroup func(Subgroup) SubgroupSink
@@ -51,6 +54,8 @@ type Subscription struct {
 	hasAlias        bool
 	defaultPriority uint8
 	endOfTrack      wire.Optional[Location]
+	// nextGroup follows the largest that is known, and is zero if none is.
+	nextGroup uint64
 
 	streams []*inStream
 	seen    uint64 // streams so far
@@ -148,6 +153,9 @@ func (sub *Subscription) learn(alias uint64, params *wire.Params, properties Pro
 		return err
 	}
 	sub.alias, sub.hasAlias, sub.info = alias, true, trackInfo(params, properties)
+	if sub.info.HasLargest {
+		sub.nextGroup = sub.info.Largest.Group + 1
+	}
 	sub.defaultPriority = defaultPriority
 	if v, ok := properties.Uint(wire.PropertyPriority); ok {
 		sub.defaultPriority = uint8(v)
@@ -230,7 +238,7 @@ func (sub *Subscription) Update(options SubscribeOptions) {
 		return
 	}
 	if options.NewGroup && sub.info.Properties.dynamicGroups() {
-		params.NewGroup = wire.Some[uint64](0)
+		params.NewGroup = wire.Some(sub.nextGroup)
 	}
 	options.Wait, options.Join, options.Filter = sub.options.Wait, sub.options.Join, cmp.Or(options.Filter, sub.options.Filter)
 	sub.options, sub.ranges = options, options.Select.filters()
@@ -346,7 +354,7 @@ func (sub *Subscription) attach(r *inStream) {
 // admit checks an object of a stream or a datagram.
 func (sub *Subscription) admit(header *wire.Object) (Object, bool) {
 	o, ok := sub.checkObject(header)
-	if header.DefaultPriority {
+	if sub.nextGroup = max(sub.nextGroup, o.Group+1); header.DefaultPriority {
 		o.Priority = sub.defaultPriority
 	}
 	if end := sub.endOfTrack; end.Set && o.Status == StatusNormal && o.Location().Compare(end.Value) >= 0 {

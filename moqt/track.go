@@ -68,7 +68,12 @@ func (t *Track) Info() TrackInfo { return t.info }
 
 // Observe tells the track of an object that was published before it began to be
 // written, as a relay or a publisher that resumes must.
-func (t *Track) Observe(l Location) { t.info.Observe(l) }
+func (t *Track) Observe(l Location) {
+	if !t.info.HasLargest || l.Group > t.info.Largest.Group {
+		t.wantsGroup = false
+	}
+	t.info.Observe(l)
+}
 
 // Backlog returns the bytes that the slowest subscriber has yet to acknowledge.
 // A source that is faster than real time must wait for this to fall.
@@ -113,7 +118,11 @@ func (t *Track) requestGroup(next uint64) {
 	stale := next != 0 && t.info.HasLargest && next <= t.info.Largest.Group
 	if !stale && !t.wantsGroup && t.config.OnNewGroup != nil && t.info.Properties.dynamicGroups() {
 		t.wantsGroup = true
-		t.loop.Post(t.config.OnNewGroup)
+		t.loop.Post(func() {
+			if t.wantsGroup { // a group may have begun meanwhile
+				t.config.OnNewGroup()
+			}
+		})
 	}
 }
 
@@ -167,10 +176,7 @@ func (t *Track) WriteDatagram(o Object) error {
 // record notes a piece that is being published.
 func (t *Track) record(o *Object) {
 	before := t.info
-	if t.info.Observe(o.Location()); !before.HasLargest || t.info.Largest.Group > before.Largest.Group {
-		t.wantsGroup = false
-	}
-	if t.cache != nil {
+	if t.Observe(o.Location()); t.cache != nil {
 		t.store(o, &before)
 	}
 }

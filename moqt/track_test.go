@@ -391,3 +391,17 @@ func TestFetch(t *testing.T) {
 		t.Errorf("what was evicted is reported as %+v", sink.Markers)
 	}
 }
+
+func TestObservedGroupAnswersARequestForOne(t *testing.T) {
+	p, requests := newPair(t, pairConfig{}), 0
+	source, sink := p.subscribed(video, moqt.TrackConfig{
+		Properties: moqt.Properties(nil).WithUint(moqt.PropertyDynamicGroups, 1), OnNewGroup: func() { requests++ },
+	}, moqt.SubscribeOptions{NewGroup: true})
+	p.server.Do(func() { source.Observe(moqt.Location{Group: 1}) })
+	source.WriteGroup(1, 2, 10)
+	p.Await("the group", sink.Has(2))
+	p.client.Do(func() { sink.Subscription.Update(moqt.SubscribeOptions{NewGroup: true}) })
+	if p.RunFor(time.Second); requests != 2 {
+		t.Errorf("%d requests", requests)
+	}
+}

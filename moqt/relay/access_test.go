@@ -185,7 +185,7 @@ func TestListingsShowOnlyWhatIsGranted(t *testing.T) {
 	publish("b", "1")
 	var offered []string
 	viewer := w.bearer("viewer", moqt.Handler{OnPublish: func(sub *moqt.Subscription) { offered = append(offered, sub.Name().String()) }})
-	shown, ended := listing(viewer, nil)
+	shown, ended := listing(w.bearer("viewer", moqt.Handler{}), nil) // in draft 16 the two would overlap
 	viewer.Do(func() { viewer.SubscribeTracks(nil, moqt.NamespaceHandler{}) })
 	w.RunFor(time.Second)
 	publish("a", "2")
@@ -205,7 +205,7 @@ func TestDownstreamRelayHasOnlyItsTokensRights(t *testing.T) {
 	tokens := passes{"pub": {right: relay.Publish}}
 	root.config.Authorize = tokens.authorize
 	root.start()
-	leaf.config.Upstreams = []relay.Upstream{{URL: root.url(), TLS: root.ClientTLS, Session: &moqt.Config{Token: []byte("leaf")}}}
+	leaf.config.Upstreams = []relay.Upstream{{URL: root.url(), TLS: root.ClientTLS, Session: moqttest.Speaking(draft(), &moqt.Config{Token: []byte("leaf")})}}
 	leaf.start()
 	p := root.bearer("pub", moqt.Handler{})
 	hidden := moqt.FullName{Namespace: moqt.Namespace{"live", "hidden"}, Name: "video"}

@@ -16,6 +16,7 @@ func (w *world) speaker(draft moqt.Draft, h moqt.Handler) *moqttest.Peer {
 
 // eachPairing runs a test for every draft of a publisher with every draft of a subscriber.
 func eachPairing(t *testing.T, test func(t *testing.T, w *world, from, to moqt.Draft)) {
+	moqttest.Once(t)
 	for _, from := range moqt.Drafts() {
 		for _, to := range moqt.Drafts() {
 			t.Run(fmt.Sprint(from, " to ", to), func(t *testing.T) { test(t, newWorld(t, 2, nil), from, to) })

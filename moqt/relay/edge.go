@@ -53,11 +53,12 @@ func (s *shard) edge(name moqt.FullName) *edge {
 }
 
 // ask has the hub look for publishers, and returns the number of the question.
-func (e *edge) ask() uint64 {
+func (e *edge) ask(newGroup bool) uint64 {
 	e.questions++
 	question := e.questions
 	e.home.loop.Post(func() {
 		h := e.home.hub(e.name)
+		h.newGroup.wanted = h.newGroup.wanted || newGroup && !h.live
 		h.join(e, question)
 		h.tidy()
 	})
@@ -71,20 +72,20 @@ func (e *edge) subscribe(pub *moqt.Publication, pm *permit) {
 		pub.Accept(e.track)
 		return
 	}
-	w := &waiter{publication: pub, question: e.ask()}
+	options := pub.Options()
+	w := &waiter{publication: pub, question: e.ask(options.NewGroup)}
 	e.waiting = append(e.waiting, w)
-	if pub.Wait() > 0 {
-		w.timer = e.shard.after(pub.Wait(), func() { w.timer, w.question = nil, e.ask() })
+	if options.Wait > 0 {
+		w.timer = e.shard.after(options.Wait, func() { w.timer, w.question = nil, e.ask(false) })
 	}
 }
 
 // offer publishes the track to a SUBSCRIBE_TRACKS.
 func (e *edge) offer(w *watcher) {
 	if e.track == nil {
-		if !slices.Contains(e.offers, w) { // a peer can ask again and again
-			e.offers = append(e.offers, w)
-		}
-		e.ask()
+		// A peer can ask again and again.
+		e.offers = append(slices.DeleteFunc(e.offers, func(other *watcher) bool { return other == w || other.ended }), w)
+		e.ask(false)
 	} else if pm := w.permit.derive(e.name.Namespace); pm != nil {
 		if pub := w.request.Publish(e.track); pub != nil {
 			pm.cover(pub)
@@ -166,8 +167,7 @@ func (e *edge) start(info moqt.TrackInfo) {
 	}
 	if stop(e.linger); e.track == nil {
 		e.track = moqt.NewTrack(e.shard.loop, e.name, moqt.TrackConfig{
-			Properties: info.Properties, CacheSize: -1,
-			OnNewGroup: func() { e.home.loop.Post(func() { e.hub.requestGroup() }) },
+			Properties: info.Properties, CacheSize: -1, OnNewGroup: e.requestGroup,
 		})
 	}
 	if info.HasLargest {
@@ -191,7 +191,7 @@ func (e *edge) unpublished(question uint64) {
 		switch {
 		case w.timer != nil || w.question > question:
 			return false
-		case w.publication.Wait() > 0:
+		case w.publication.Options().Wait > 0:
 			w.publication.Reject(&moqt.RequestError{Code: moqt.CodeTimeout, Reason: "no publisher came"})
 		default:
 			w.publication.Reject(errNoPublisher)

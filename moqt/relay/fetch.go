@@ -61,7 +61,7 @@ func (f *fetch) begin(h *hub) {
 	}
 	// Only a publisher can tell how far the track has got.
 	f.filledAt = wire.Location(f.options.Start)
-	if f.options.CachedOnly || !f.use(h.startFill(f.filledAt, wire.Location(f.options.End))) {
+	if !f.use(h.startFill(f.filledAt, wire.Location(f.options.End))) {
 		f.refuse(errNoPublisher)
 	}
 }
@@ -75,6 +75,15 @@ func (f *fetch) stopWaiting() {
 }
 
 func (f *fetch) refuse(err *moqt.RequestError) { f.reply(func() { f.request.Reject(err) }) }
+
+// fail refuses the request or, if that is too late, resets it.
+func (f *fetch) fail(err *moqt.RequestError, code moqt.ResetCode) {
+	if f.hungry = false; f.cursor == nil {
+		f.refuse(err)
+	} else {
+		f.reply(func() { f.request.Reset(code) })
+	}
+}
 
 func (f *fetch) accept(info moqt.FetchInfo) {
 	f.cursor = cache.NewCursor(wire.Location(f.options.Start), wire.Location(info.End), f.options.Order == moqt.Descending)

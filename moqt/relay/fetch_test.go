@@ -69,11 +69,15 @@ func TestFetchAsksUpstreamOnlyForWhatTheCacheLacks(t *testing.T) {
 		w.Await("the past", joiner.Joined.Came)
 		joiner.Expect(moqttest.Grid(1, 2, 3))
 		options := upTo(9)
-		options.CachedOnly = true
-		cached := w.fetch(options)
-		cached.Expect(moqttest.Grid(1, 2, 3))
-		if *sent != 6 || len(cached.Markers) != 1 || cached.Markers[0].Location() != upTo(0).End {
-			t.Errorf("the publisher sent %d objects, and the unknown ones are reported as %+v", *sent, cached.Markers)
+		if options.CachedOnly = true; draft() >= 18 { // which has FILL_TIMEOUT
+			cached := w.fetch(options)
+			cached.Expect(moqttest.Grid(1, 2, 3))
+			if len(cached.Markers) != 1 || cached.Markers[0].Location() != upTo(0).End {
+				t.Errorf("the unknown objects are reported as %+v", cached.Markers)
+			}
+		}
+		if *sent != 6 {
+			t.Errorf("the publisher sent %d objects", *sent)
 		}
 
 		options.CachedOnly, options.Order = false, moqt.Descending
@@ -118,6 +122,7 @@ func TestFetchWithoutASubscription(t *testing.T) {
 }
 
 func TestSlowFetchOutlastsASmallCache(t *testing.T) {
+	moqttest.Once(t)
 	w := newWorld(t, 1, &relay.Config{CacheSize: 1_000_000})
 	_, source := w.publisher(moqt.TrackConfig{})
 	for group := range uint64(6) {
@@ -142,6 +147,9 @@ func TestFetchSaysWhatASilentPublisherLeavesUnknown(t *testing.T) {
 		w.Await("the group", live.Has(2))
 		p.Link.SetLoss(1)
 		for timeout, want := range map[time.Duration]time.Duration{0: 10 * time.Second, time.Second: time.Second} {
+			if timeout > 0 && draft() < 18 {
+				continue // the draft has no FILL_TIMEOUT
+			}
 			options, start := upTo(1), w.Now()
 			options.FillTimeout = timeout
 			sink := w.fetch(options)
@@ -150,4 +158,34 @@ func TestFetchSaysWhatASilentPublisherLeavesUnknown(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestCacheDurationCountsFromAnObjectsFirstByte(t *testing.T) {
+	w := newWorld(t, 1, nil)
+	p, sent := w.countingPublisher()
+	source := p.NewSource(t, video, moqt.TrackConfig{Properties: moqt.Properties(nil).WithUint(moqt.PropertyCacheDuration, 5000)})
+	w.subscriber(moqt.SubscribeOptions{})
+	writer := source.OpenSubgroup(moqt.Subgroup{})
+	first, second := moqttest.Halves(moqttest.Object(0, 0, 100))
+	for _, half := range []moqt.Object{first, second} {
+		source.Write(writer, half)
+		w.RunFor(3 * time.Second)
+	}
+	if w.fetch(upTo(0)).Expect(moqttest.Grid(0, 0, 1)); *sent != 2 {
+		t.Errorf("the publisher has sent the object %d times", *sent)
+	}
+}
+
+func TestImpatientFetchOfAColdTrackIsUnknown(t *testing.T) {
+	w := newWorld(t, 2, nil)
+	_, source := w.publisher(moqt.TrackConfig{})
+	source.WriteGroup(0, 1, 100_000)
+	options := upTo(9)
+	options.CachedOnly = true
+	sink := w.speaker(18, moqt.Handler{}).Fetch(t, video, options)
+	w.Await("the answer", sink.Ended.Came)
+	if sink.Expect(nil); len(sink.Markers) != 1 || sink.FetchInfo.End != (moqt.Location{}) {
+		t.Errorf("the answer ends at %v, with the unknown ranges %+v", sink.FetchInfo.End, sink.Markers)
+	}
+	w.expectNoTracks()
 }

@@ -122,12 +122,26 @@ func (fl *fill) end(err error) {
 	h.fills = without(h.fills, fl)
 	if err != nil {
 		fl.peer.shard.loop.Post(func() { fl.upstream.Cancel() })
-		for _, f := range fl.unanswered() {
-			f.refuse(refusal(err))
-		}
+		fl.fail(err)
 	} else if fl.next.Compare(fl.last) <= 0 {
 		h.cache.Absent(h.shard.loop.Now(), fl.next, fl.last)
 		h.shard.account()
 	}
 	h.wake()
+}
+
+// fail leaves the fetches that are under way to report the rest as unknown,
+// unless the track may not be forwarded at all.
+// https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-mandatory-track-properties
+func (fl *fill) fail(err error) {
+	h, refused := fl.hub, refusal(err)
+	if reason, ok := malformed(err); ok {
+		h.condemn(reason)
+		return
+	}
+	for _, f := range h.fetches {
+		if f.fill == fl && (f.cursor == nil || refused.Code == moqt.CodeUnsupportedExtension) {
+			f.fail(refused, moqt.ResetInternalError)
+		}
+	}
 }

@@ -22,6 +22,7 @@ type hub struct {
 	// were published before that.
 	live, closed bool
 	info, began  moqt.TrackInfo
+	newGroup     groupRequest
 
 	merger
 	cache   *cache.Track[moqt.Object]
@@ -71,6 +72,32 @@ func (h *hub) start(e *edge) {
 	h.shard.forward(e.shard, func() { e.start(info) })
 }
 
+// observe takes a publisher's word for how far the track has got.
+// https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-largest-object-parameter
+func (h *hub) observe(info moqt.TrackInfo) {
+	if !h.live || h.closed {
+		return
+	}
+	if info.HasLargest {
+		h.info.Observe(info.Largest)
+	}
+	for _, e := range h.edges {
+		h.start(e)
+	}
+}
+
+// condemn ends all that subscribers have asked of a malformed track, whatever
+// other publishers it has.
+// https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-malformed-tracks
+func (h *hub) condemn(reason string) {
+	for _, f := range h.fetches {
+		f.fail(&moqt.RequestError{Code: moqt.CodeMalformedTrack, Reason: reason}, moqt.ResetMalformedTrack)
+	}
+	if h.live {
+		h.endEdges(moqt.DoneMalformedTrack, reason)
+	}
+}
+
 // https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-max-cache-duration
 func (h *hub) learn(properties moqt.Properties) {
 	if ms, ok := properties.Uint(moqt.PropertyCacheDuration); ok {
@@ -97,12 +124,6 @@ func (h *hub) tidy() {
 	if h.closed && len(h.fetches) == 0 {
 		h.cache.Clear()
 		s.account()
-	}
-}
-
-func (h *hub) requestGroup() {
-	for _, src := range h.sources {
-		src.requestGroup()
 	}
 }
 

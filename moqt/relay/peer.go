@@ -7,7 +7,8 @@ import (
 )
 
 // A peer is a session, which may both publish and subscribe. Other loops may
-// hold a peer, but only to post to its shard and to read upstream.
+// hold a peer, but only to post to its shard and to read upstream and the
+// session's draft.
 type peer struct {
 	shard   *shard
 	session *moqt.Session

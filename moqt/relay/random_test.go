@@ -15,7 +15,7 @@ import (
 	"github.com/plait-quic/plait/transport/netsim"
 )
 
-var seeds = flag.Uint64("seeds", 12, "runs of TestRandomTraffic")
+var seeds = flag.Uint64("seeds", 4, "runs of TestRandomTraffic per draft")
 
 // A crowd is peers that publish, subscribe, fetch and leave at random.
 type crowd struct {
@@ -140,6 +140,7 @@ func (c *crowd) act(m *member) {
 // are left with nothing.
 func TestRandomTraffic(t *testing.T) {
 	for seed := range *seeds {
+		seed += uint64(slices.Index(moqt.Drafts(), draft())) * *seeds
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			c := &crowd{rand: rand.New(rand.NewPCG(seed, 0)), several: seed%2 == 0}
 			c.sites = newSites(t, 1+int(seed%3), pick(c, 1, 3))

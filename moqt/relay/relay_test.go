@@ -3,6 +3,7 @@ package relay_test
 import (
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"slices"
 	"testing"
@@ -20,6 +21,18 @@ var (
 	patient        = moqt.SubscribeOptions{Wait: time.Hour}
 )
 
+func TestMain(m *testing.M) { os.Exit(moqttest.RunPerDraft(m)) }
+
+func draft() moqt.Draft { return moqt.Draft(*moqttest.Draft) }
+
+// layouts leaves out all but the last, and most involved, once the tests have run on one draft.
+func layouts[T any](all ...T) []T {
+	if moqttest.Again {
+		return all[len(all)-1:]
+	}
+	return all
+}
+
 type world struct {
 	*moqttest.Network
 	relay *relay.Relay
@@ -36,7 +49,7 @@ func newWorld(t testing.TB, loops int, config *relay.Config) *world {
 
 // eachLayout runs a test with everything on one loop, and spread over several.
 func eachLayout(t *testing.T, config *relay.Config, test func(*testing.T, *world)) {
-	for _, loops := range []int{1, 4} {
+	for _, loops := range layouts(1, 4) {
 		t.Run(fmt.Sprint(loops, " loops"), func(t *testing.T) { test(t, newWorld(t, loops, config)) })
 	}
 }
@@ -97,6 +110,11 @@ func TestFanOut(t *testing.T) {
 		source := p.NewSource(t, video, moqt.TrackConfig{})
 		p.Do(func() { p.PublishNamespace(video.Namespace[:1], moqt.RequestHandler{}) })
 		w.Await("the relay's subscription", source.Wanted)
+		if draft() < 18 { // the relay cannot hold a request, so subscribers come as they next ask
+			for _, sink := range sinks {
+				w.Await("an answer", sink.Answered)
+			}
+		}
 		for group := range uint64(4) {
 			source.WriteGroup(group, 5, 7000)
 			w.RunFor(20 * time.Millisecond)
@@ -180,6 +198,10 @@ func TestRefusals(t *testing.T) {
 			t.Error("half a field counts as a prefix")
 		}
 		w.announce(w.connect(), video.Namespace) // without the track
+		if draft() < 18 {                        // one who polls cannot tell the publisher's refusal from the relay's
+			waiting.Subscription.Session().Loop().Do(waiting.Subscription.Cancel)
+			waiting = w.subscriber(moqt.SubscribeOptions{})
+		}
 		w.Await("the publisher's refusal", waiting.Answered)
 		moqttest.Refused(t, waiting.Ended.Err, moqt.CodeDoesNotExist)
 		w.expectNoTracks()
@@ -244,6 +266,7 @@ func TestTrackSurvivesWithoutStreamCredit(t *testing.T) {
 }
 
 func TestMemoryIsFlat(t *testing.T) {
+	moqttest.Once(t)
 	w := newWorld(t, 2, &relay.Config{CacheSize: 100_000})
 	_, source := w.publisher(moqt.TrackConfig{CacheSize: -1})
 	steady, fickle := w.connect(), w.connect()
@@ -368,105 +391,6 @@ func TestResetReachesTheSubscriber(t *testing.T) {
 		sink.Expect(moqttest.Grid(0, 0, 1))
 		if e, ok := errors.AsType[*moqt.ResetError](errors.Join(sink.Cut...)); !ok || e.Code != moqt.ResetDeliveryTimeout {
 			t.Errorf("cut by %v", sink.Cut)
-		}
-	})
-}
-
-func TestPublishedTracksReachTheirWatchers(t *testing.T) {
-	eachLayout(t, nil, func(t *testing.T, w *world) {
-		watch := func() (*moqttest.Peer, *moqttest.Sink) {
-			sink := moqttest.NewSink(t)
-			p := w.Connect(moqttest.Link, nil, moqt.Handler{OnPublish: func(sub *moqt.Subscription) { sub.Accept(moqt.SubscribeOptions{}, sink.Handler()) }})
-			p.Do(func() { p.SubscribeTracks(moqt.Namespace{"live"}, moqt.NamespaceHandler{}) })
-			w.RunFor(time.Second)
-			return p, sink
-		}
-		_, before := watch()
-		waiting := w.connect().Subscribe(t, video, patient)
-		p, own := watch()
-		source := p.NewSource(t, video, moqt.TrackConfig{})
-		p.Do(func() { p.Publish(source.Track, moqt.RequestHandler{}) })
-		_, after := watch()
-		source.WriteGroup(0, 2, 10)
-		w.finish(source, before, waiting, after)
-		for _, sink := range []*moqttest.Sink{before, waiting, after} {
-			sink.Expect(moqttest.Grid(0, 0, 2))
-		}
-		if w.expectNoTracks(); own.Accepted {
-			t.Error("the publisher was offered its own track")
-		}
-	})
-}
-
-func TestTrackThatCannotBeOfferedIsNamed(t *testing.T) {
-	w := newWorld(t, 1, nil)
-	p := w.connect()
-	for _, name := range []moqt.FullName{catalog, video} {
-		p.Do(func() { p.Publish(p.NewSource(t, name, moqt.TrackConfig{}).Track, moqt.RequestHandler{}) })
-		w.RunFor(time.Second)
-	}
-	var offered, blocked []string
-	watcher := w.Connect(moqttest.Link, &moqt.Config{Transport: &transport.Config{MaxBidiStreams: 1}}, moqt.Handler{
-		OnPublish: func(sub *moqt.Subscription) { offered = append(offered, sub.Name().String()) },
-	})
-	watcher.Do(func() {
-		watcher.SubscribeTracks(video.Namespace[:1], moqt.NamespaceHandler{OnBlocked: func(n moqt.FullName) { blocked = append(blocked, n.String()) }})
-	})
-	if w.RunFor(time.Second); !slices.Equal(offered, []string{"live/show/catalog"}) || !slices.Equal(blocked, []string{"live/show/video"}) {
-		t.Errorf("offered %q, blocked %q", offered, blocked)
-	}
-}
-
-func TestCanceledRequestsEndUpstream(t *testing.T) {
-	eachLayout(t, nil, func(t *testing.T, w *world) {
-		open := 0
-		hold := func(setOnEnd func(func(error))) {
-			open++
-			setOnEnd(func(error) { open-- })
-		}
-		w.announce(w.Connect(moqttest.Link, nil, moqt.Handler{
-			OnSubscribe:   func(r *moqt.Publication) { hold(r.SetOnEnd) },
-			OnFetch:       func(r *moqt.FetchRequest) { hold(r.SetOnEnd) },
-			OnTrackStatus: func(r *moqt.StatusRequest) { hold(r.SetOnEnd) },
-		}), video.Namespace)
-		p := w.connect()
-		p.Subscribe(t, video, patient)
-		p.Fetch(t, catalog, upTo(1))
-		p.Do(func() { p.TrackStatus(video, func(moqt.TrackInfo, error) {}) })
-		w.Await("the requests", func() bool { return open == 3 })
-		p.Do(func() { p.Close(moqt.SessionNoError, "") })
-		if w.expectNoTracks(); open != 0 {
-			t.Errorf("%d requests are still open", open)
-		}
-	})
-}
-
-func TestTrackStatusAndNewGroup(t *testing.T) {
-	eachLayout(t, nil, func(t *testing.T, w *world) {
-		asker := w.connect()
-		status := func() (info moqt.TrackInfo, err error) {
-			var answer moqttest.Outcome
-			asker.Do(func() { asker.TrackStatus(video, func(i moqt.TrackInfo, err error) { info = i; answer.Set(err) }) })
-			w.Await("the status", answer.Came)
-			return info, answer.Err
-		}
-		_, err := status()
-		moqttest.Refused(t, err, moqt.CodeDoesNotExist)
-		requests := 0
-		_, source := w.publisher(moqt.TrackConfig{
-			Properties: moqt.Properties(nil).WithUint(moqt.PropertyDynamicGroups, 1), OnNewGroup: func() { requests++ },
-		})
-		for group := range uint64(2) { // first from upstream, then from the subscription
-			source.WriteGroup(group, 3, 10)
-			w.RunFor(time.Second)
-			if info, err := status(); err != nil || info.Largest != (moqt.Location{Group: group, Object: 2}) {
-				t.Errorf("got %+v, %v", info, err)
-			}
-			w.subscriber(moqt.SubscribeOptions{NewGroup: true})
-			w.subscriber(moqt.SubscribeOptions{NewGroup: true})
-			if w.RunFor(time.Second); requests != int(group)+1 {
-				t.Errorf("%d requests for a new group after group %d", requests, group)
-			}
 		}
 	})
 }

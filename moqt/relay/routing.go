@@ -27,8 +27,8 @@ const (
 
 // offerRoutes returns the extension of a session that this relay has accepted.
 func (s *shard) offerRoutes(session *moqt.Session) moqt.Extension {
-	return moqt.Extension{Option: routingOption, Value: routingVersion, OnStart: func(uint64) {
-		if p := s.peer(session); p != nil {
+	return moqt.Extension{Option: routingOption, Value: routingVersion, OnStart: func(version uint64) {
+		if p := s.peer(session); p != nil && version == routingVersion {
 			p.downstream = true
 			// The session carries many publishers' tracks, and none may outrank the others.
 			session.TakeTurns()

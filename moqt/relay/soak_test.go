@@ -127,6 +127,7 @@ func heapSize() int {
 
 // The heap holds the peers and the simulator too, so this overstates the relays'.
 func TestSoak(t *testing.T) {
+	moqttest.Once(t)
 	sites := newSites(t, 2, 2)
 	root, leaf := sites[0], sites[1]
 	for i, s := range sites {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/plait-quic/plait/moqt"
+	"github.com/plait-quic/plait/moqt/internal/wire"
 )
 
 // A source is the relay's subscription to one publisher of a track, or to an upstream relay.
@@ -23,6 +24,8 @@ type source struct {
 	established bool
 	// parked says that it waits upstream for a publisher that nobody knows of.
 	parked bool
+	// newGroup says that its SUBSCRIBE asked for one.
+	newGroup bool
 	// since is when it was established, and heard when it last brought anything.
 	since, heard time.Time
 	// strayed counts the checks at which the best route has led elsewhere.
@@ -45,6 +48,8 @@ func (p *peer) publish(sub *moqt.Subscription, pm *permit) {
 // their priorities, so that none of them concerns the publisher or the others.
 // What a local publisher sends stays subject to the tokens of its announcement.
 func (src *source) subscribe(announcement *permit, wait time.Duration) {
+	src.newGroup = src.hub.newGroup.wanted
+	options := moqt.SubscribeOptions{Wait: wait, NewGroup: src.newGroup}
 	src.peer.shard.loop.Post(func() {
 		var pm *permit
 		if announcement != nil {
@@ -53,7 +58,7 @@ func (src *source) subscribe(announcement *permit, wait time.Duration) {
 				return
 			}
 		}
-		src.subscription = src.peer.session.Subscribe(src.name, moqt.SubscribeOptions{Wait: wait}, src.handler(pm))
+		src.subscription = src.peer.session.Subscribe(src.name, options, src.handler(pm))
 		if pm != nil {
 			pm.cover(src.subscription)
 		}
@@ -63,10 +68,6 @@ func (src *source) subscribe(announcement *permit, wait time.Duration) {
 var errNotAllowed = errors.New("the publisher may not publish the track")
 
 func (src *source) cancel() { src.do((*moqt.Subscription).Cancel) }
-
-func (src *source) requestGroup() {
-	src.do(func(sub *moqt.Subscription) { sub.Update(moqt.SubscribeOptions{NewGroup: true}) })
-}
 
 // do runs f on the peer's loop.
 func (src *source) do(f func(*moqt.Subscription)) {
@@ -84,6 +85,7 @@ func (src *source) handler(pm *permit) moqt.TrackHandler {
 	src.peer.busy++
 	return moqt.TrackHandler{
 		OnAccept:   func(info moqt.TrackInfo) { src.tell(func() { src.hub.established(src, info) }) },
+		OnUpdated:  func(info moqt.TrackInfo) { src.tell(func() { src.hub.observe(info) }) },
 		OnSubgroup: func(s moqt.Subgroup) moqt.SubgroupSink { return &inflow{source: src, subgroup: s} },
 		OnObject:   src.datagram,
 		OnEnd: func(err error) {
@@ -125,7 +127,9 @@ func (src *source) absent(err error) bool {
 // meaning to end the track.
 func (src *source) lost(err error) bool {
 	if done, ok := errors.AsType[*moqt.DoneError](err); ok {
-		return done.Status == moqt.DoneGoingAway || done.Status == moqt.DoneTooFarBehind && src.peer.upstream
+		// Without a stream to reset, a relay that has lost the track can only say INTERNAL_ERROR.
+		canceled := done.Status == moqt.DoneInternalError && wire.Draft(src.peer.session.Draft()).SharesStream()
+		return done.Status == moqt.DoneGoingAway || src.peer.upstream && (canceled || done.Status == moqt.DoneTooFarBehind)
 	}
 	if _, ok := errors.AsType[*moqt.ResetError](err); ok {
 		return src.peer.upstream
@@ -134,9 +138,23 @@ func (src *source) lost(err error) bool {
 	return err != nil && !refused
 }
 
-// refusal returns what to tell a subscriber whose request failed upstream.
-func refusal(err error) *moqt.RequestError {
+// malformed reports whether the session, or the relay beyond it, has ended a
+// request for a malformed track.
+func malformed(err error) (reason string, ok bool) {
+	if e, ok := errors.AsType[*moqt.DoneError](err); ok {
+		return e.Reason, e.Status == moqt.DoneMalformedTrack
+	}
 	if e, ok := errors.AsType[*moqt.RequestError](err); ok {
+		return e.Reason, e.Code == moqt.CodeMalformedTrack
+	}
+	e, ok := errors.AsType[*moqt.ResetError](err)
+	return "", ok && e.Code == moqt.ResetMalformedTrack
+}
+
+// refusal returns what to tell a subscriber whose request failed upstream.
+// GOING_AWAY would say that this relay is.
+func refusal(err error) *moqt.RequestError {
+	if e, ok := errors.AsType[*moqt.RequestError](err); ok && e.Code != moqt.CodeGoingAway {
 		return e
 	}
 	return &moqt.RequestError{Code: moqt.CodeInternalError, Reason: reasonGone}

@@ -12,6 +12,7 @@ import (
 
 // The publisher keeps nothing, so a fetch gets only what the relay does.
 func TestLoopsShareOneCache(t *testing.T) {
+	moqttest.Once(t)
 	const size = 400_000
 	w := newWorld(t, 16, &relay.Config{CacheSize: size})
 	p, viewer := w.connect(), w.connect()

@@ -146,13 +146,10 @@ func (h *hub) established(src *source, info moqt.TrackInfo) {
 	}
 	if !h.live {
 		h.live, h.info, h.began = true, info, info
+		h.newGroup = groupRequest{sent: src.newGroup, group: nextGroup(info)}
 		h.learn(info.Properties)
-	} else if info.HasLargest {
-		h.info.Observe(info.Largest)
 	}
-	for _, e := range h.edges {
-		h.start(e)
-	}
+	h.observe(info)
 }
 
 // remove takes the end of a source, and decides what that means for the track.
@@ -160,6 +157,9 @@ func (h *hub) remove(src *source, err error) {
 	defer h.tidy()
 	if h.sources = without(h.sources, src); src.route != nil {
 		h.shard.relay.replace(src.route, nil)
+	}
+	if reason, ok := malformed(err); ok && src.established {
+		h.condemn(reason)
 	}
 	if h.closed {
 		return
@@ -179,9 +179,7 @@ func (h *hub) remove(src *source, err error) {
 	case h.live && h.outcomeLost && h.shard.relay.linger > 0:
 		h.interrupt()
 	case h.live:
-		status, reason := ending(h.outcome)
-		h.tellEdges(func(e *edge) { e.end(status, reason) })
-		h.edges = nil
+		h.endEdges(ending(h.outcome))
 	case h.answerComing():
 	case src.absent(err):
 		h.tellEdges(func(e *edge) { e.unpublished(math.MaxUint64) })
@@ -214,6 +212,11 @@ func (h *hub) interrupt() {
 	h.shard.account()
 	h.tellEdges((*edge).interrupt)
 	h.wake()
+}
+
+func (h *hub) endEdges(status moqt.DoneStatus, reason string) {
+	h.tellEdges(func(e *edge) { e.end(status, reason) })
+	h.edges = nil
 }
 
 func (h *hub) tellEdges(f func(*edge)) {

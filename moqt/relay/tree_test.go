@@ -41,7 +41,7 @@ func (s *site) url() moqt.URL { return moqt.URL{Host: s.Addr.Addr().String(), Po
 func (s *site) start(upstreams ...*site) {
 	s.T.Helper()
 	for _, up := range upstreams {
-		s.config.Upstreams = append(s.config.Upstreams, relay.Upstream{URL: up.url(), TLS: s.ClientTLS})
+		s.config.Upstreams = append(s.config.Upstreams, relay.Upstream{URL: up.url(), TLS: s.ClientTLS, Session: moqttest.Speaking(draft(), nil)})
 	}
 	s.link.SetLoss(0)
 	s.Server = s.host.NewEndpoint(netsim.EndpointConfig{Ports: []uint16{443}, Loops: s.loops})
@@ -69,7 +69,7 @@ func chain(t testing.TB, n, loops int) []*site {
 }
 
 func eachChain(t *testing.T, test func(t *testing.T, root, leaf *site)) {
-	for _, shape := range [][2]int{{2, 1}, {3, 3}} {
+	for _, shape := range layouts([2]int{2, 1}, [2]int{3, 3}) {
 		t.Run(fmt.Sprint(shape[0], " relays of ", shape[1], " loops"), func(t *testing.T) {
 			sites := chain(t, shape[0], shape[1])
 			test(t, sites[0], sites[len(sites)-1])
@@ -299,13 +299,17 @@ func TestForeignUpstream(t *testing.T) {
 		t.Fatal(err)
 	}
 	leaf.start(origin)
-	sink := leaf.connect().Subscribe(t, video, patient)
+	sink := leaf.speaker(18, moqt.Handler{}).Subscribe(t, video, patient) // in draft 16 it would poll too
 	leaf.RunFor(10 * time.Second)
 	loop := endpoint.Loops()[0]
 	track = moqt.NewTrack(loop, video, moqt.TrackConfig{})
 	leaf.Await("an answer", sink.Answered)
+	most := 20
+	if draft() < 18 { // the relay's own session polls, four times a second
+		most = 45
+	}
 	loop.Do(func() { err = track.WriteDatagram(moqttest.Object(0, 0, 100)) })
-	if leaf.Await("an object", sink.Has(1)); err != nil || asked > 20 {
+	if leaf.Await("an object", sink.Has(1)); err != nil || asked > most {
 		t.Errorf("asked %d times in 10 s; %v", asked, err)
 	}
 }
@@ -321,6 +325,9 @@ func TestCirclesHoldNothingStale(t *testing.T) {
 		"mesh":   {6, func(sites []*site, i int) []*site { return slices.Delete(slices.Clone(sites), i, i+1) }},
 	} {
 		t.Run(name, func(t *testing.T) {
+			if tt.relays > 2 {
+				moqttest.Once(t)
+			}
 			sites := newSites(t, tt.relays, 2)
 			var listings []func() string
 			for i, s := range sites {
@@ -441,5 +448,30 @@ func TestFetchesDoNotStarveLiveTracks(t *testing.T) {
 	}
 	if len(sink.Objects) < 25 {
 		t.Errorf("%d of 30 objects have come", len(sink.Objects))
+	}
+}
+
+func TestWaitOutlastsAPublisherThatIsGoingAway(t *testing.T) {
+	w := newWorld(t, 2, nil)
+	old, _ := w.publisher(moqt.TrackConfig{})
+	old.Do(func() { old.GoAway("", 0) })
+	p := w.connect()
+	sink, fetch := p.Subscribe(t, video, patient), p.Fetch(t, video, upTo(1))
+	w.RunFor(time.Second)
+	moqttest.Refused(t, fetch.Ended.Err, moqt.CodeInternalError) // the relay itself is going nowhere
+	_, source := w.publisher(moqt.TrackConfig{})
+	w.flow(source, 0, sink, time.Second)
+}
+
+// The option is unregistered, so another implementation may mean something else by it.
+func TestRoutesGoOnlyToThoseWhoAskForThem(t *testing.T) {
+	w := newWorld(t, 1, nil)
+	w.publisher(moqt.TrackConfig{})
+	for _, option := range []moqt.Extension{{}, {Option: 0x504c, Value: 7}} {
+		p := w.Connect(moqttest.Link, &moqt.Config{Extensions: []func(*moqt.Session) moqt.Extension{func(*moqt.Session) moqt.Extension { return option }}}, moqt.Handler{})
+		shown, _ := listing(p, nil)
+		if w.RunFor(time.Second); shown() != "live/show" || p.Closed.Done {
+			t.Errorf("with the value %d a peer is shown %q, and its end is %+v", option.Value, shown(), p.Closed)
+		}
 	}
 }

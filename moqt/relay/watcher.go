@@ -13,6 +13,7 @@ type watcher struct {
 	request *moqt.PrefixRequest
 	permit  *permit
 	tracks  bool
+	ended   bool
 }
 
 // A view is what a watcher may know of a key's best route. The zero value is nothing.
@@ -27,7 +28,7 @@ func (p *peer) watch(request *moqt.PrefixRequest, tracks bool) {
 	if pm == nil {
 		return
 	}
-	w, watchers := &watcher{p, request, pm, tracks}, &p.shard.watchers
+	w, watchers := &watcher{peer: p, request: request, permit: pm, tracks: tracks}, &p.shard.watchers
 	var prefix moqt.Namespace
 	catchUp := func(before func(*route) view) {
 		p.shard.shown.below(prefix, func(routes []*route) {
@@ -46,7 +47,10 @@ func (p *peer) watch(request *moqt.PrefixRequest, tracks bool) {
 			catchUp(func(r *route) view { return w.view(r, old) })
 		}
 	}
-	pm.onEnd(func(error) { watchers.remove(prefix, w) })
+	pm.onEnd(func(error) {
+		w.ended = true
+		watchers.remove(prefix, w)
+	})
 	request.Accept(file)
 	file()
 }

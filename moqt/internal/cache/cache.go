@@ -58,7 +58,7 @@ func (b *Budget) enforce() {
 
 // A Track holds the objects of one track.
 type Track[P any] struct {
-	// Lifetime, unless zero, is how long after its arrival an object may be read.
+	// Lifetime, unless zero, is how long after its first byte an object may be read.
 	Lifetime time.Duration
 
 	budget  *Budget
@@ -101,13 +101,12 @@ func (t *Track[P]) Add(now time.Time, s Span, piece P) {
 	case len(e.pieces) > 0 && !e.partial():
 		return
 	case s.Offset == 0:
-		e.pieces, e.have, e.size, e.extra = nil, 0, s.Size, s.Extra
+		e.pieces, e.have, e.size, e.extra, e.arrived = nil, 0, s.Size, s.Extra, now
 	case s.Offset != e.have || s.Size != e.size:
 		return
 	}
 	e.pieces = append(e.pieces, piece)
 	e.have += s.Len
-	e.arrived = now
 	e.charge()
 	t.trim(now)
 }

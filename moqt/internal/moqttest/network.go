@@ -1,9 +1,7 @@
 package moqttest
 
 import (
-	"cmp"
 	"crypto/tls"
-	"flag"
 	"net/netip"
 	"testing"
 	"time"
@@ -12,17 +10,6 @@ import (
 	"github.com/plait-quic/plait/transport"
 	"github.com/plait-quic/plait/transport/netsim"
 )
-
-// Draft is what clients offer unless their config says otherwise. The flag runs a
-// package's tests on another.
-var Draft = flag.Uint("draft", uint(moqt.Drafts()[0]), "the MoQT draft that clients speak")
-
-// Speaking returns a copy of config, which may be nil, that offers one draft.
-func Speaking(draft moqt.Draft, config *moqt.Config) *moqt.Config {
-	c := *cmp.Or(config, &moqt.Config{})
-	c.Drafts = []moqt.Draft{draft}
-	return &c
-}
 
 // Link is an ordinary access link.
 var Link = netsim.LinkConfig{Rate: 50 * netsim.Mbit, RTT: 20 * time.Millisecond}

@@ -61,6 +61,9 @@ func (d Draft) OwnStream(m Request) bool {
 // HasRendezvous says that a [Subscribe] can ask to wait for a publisher.
 func (d Draft) HasRendezvous() bool { return d >= Draft18 }
 
+// RefusesAsGoingAway says that a refusal has a code for GOING_AWAY.
+func (d Draft) RefusesAsGoingAway() bool { return d >= Draft18 }
+
 // SplitsPrefixes says that [SubscribeNamespace] and [SubscribeTracks] are two
 // requests, whose prefixes may overlap, and that there is a [PublishBlocked].
 func (d Draft) SplitsPrefixes() bool { return d >= Draft18 }
