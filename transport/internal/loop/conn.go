@@ -115,11 +115,12 @@ func (c *Conn) send() {
 	}
 }
 
-// setTimer only ever brings the timer closer. Deadlines mostly recede, packet
-// by packet, and a timer that fires for nothing costs less than following them.
+// setTimer lets the timer lag behind a deadline that recedes, as most do with
+// every packet. It catches up before the timer would wake the loop for nothing.
 func (c *Conn) setTimer(at time.Time) {
-	if c.timer.index == 0 || at.Before(c.timer.at) {
-		c.timer.Reset(at)
+	t := &c.timer
+	if ahead := at.Sub(t.at); t.index == 0 || ahead < 0 || ahead > t.at.Sub(c.loop.now) {
+		t.Reset(at)
 	}
 }
 

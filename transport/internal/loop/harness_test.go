@@ -53,6 +53,8 @@ type node struct {
 	wake    time.Time
 	sockets dgram.SocketID
 	out     []datagram
+	// sendTime is what sending a message costs.
+	sendTime time.Duration
 }
 
 func engineConfig(tlsConfig *tls.Config) *engine.Config {
@@ -215,6 +217,7 @@ func (d driver) Bind(_ netip.Addr, _ string, remote netip.AddrPort) (dgram.Route
 
 func (d driver) Send(msgs []dgram.Message, _ func(*dgram.Message, error)) {
 	for _, m := range msgs {
+		d.node.world.now = d.node.world.now.Add(d.node.sendTime)
 		for data := range m.Datagrams {
 			d.node.out = append(d.node.out, datagram{m.Route.Local, m.Route.Remote, slices.Clone(data)})
 		}

@@ -19,6 +19,9 @@ const (
 	corkSize = 240 << 10
 	// maxWakeups is how many waiters are woken after the lock is released.
 	maxWakeups = 8
+	// A crowd is more connections than one batch of datagrams can speak for.
+	crowd    = 64
+	maxDrain = 100 * time.Millisecond
 )
 
 // A Loop owns connections, and is the lock that guards them.
@@ -47,8 +50,10 @@ type Loop struct {
 	replies   replyBudget
 
 	corkedUntil time.Time
-	wakeups     [maxWakeups]*sync.Cond
-	waking      int
+	// Until drainUntil, datagrams that keep coming are read before anything is sent.
+	drainUntil time.Time
+	wakeups    [maxWakeups]*sync.Cond
+	waking     int
 }
 
 func newLoop(g *Group, index int, driver Driver, random *rand.Rand, tokens *crypto.Tokens) *Loop {
@@ -128,7 +133,7 @@ func (l *Loop) leave(wake time.Time) {
 // place, then the mailbox and the timers, and sends what results.
 func (l *Loop) Run(received []dgram.Message) {
 	l.Lock()
-	defer l.Unlock()
+	defer l.unlockAfterRun(len(received) > 0)
 	for i := range received {
 		l.receive(&received[i])
 	}
@@ -141,19 +146,42 @@ func (l *Loop) Run(received []dgram.Message) {
 	l.timers.fire(l.now)
 }
 
+// unlockAfterRun puts sending off during the sockets' turn, until a run finds them empty.
+func (l *Loop) unlockAfterRun(received bool) {
+	if received && l.now.Before(l.drainUntil) {
+		l.dispatch()
+		l.leave(l.now)
+	} else {
+		l.Unlock()
+	}
+}
+
 // Settle does the work that has piled up. It dispatches before it sends, so that
 // what the handlers write, to any connection, shares the batch.
+//
+// A round of sending to a crowd earns the sockets as long a turn. Under overload
+// they would otherwise get one batch per round, and overflow. This way the next
+// round grows instead, and fills its packets better.
 func (l *Loop) Settle() {
-	for l.active.Len() > 0 {
-		for l.active.Len() > 0 {
-			l.active.Pop().attend()
-		}
-		for l.ready.Len() > 0 {
+	served := 0
+	for l.active.Len()+l.ready.Len() > 0 {
+		l.dispatch()
+		for ; l.ready.Len() > 0; served++ {
 			l.ready.Pop().send()
 		}
 		l.flush()
 	}
 	l.flush()
+	if served >= crowd {
+		end := l.driver.Now()
+		l.drainUntil = end.Add(min(end.Sub(l.now), maxDrain))
+	}
+}
+
+func (l *Loop) dispatch() {
+	for l.active.Len() > 0 {
+		l.active.Pop().attend()
+	}
 }
 
 func (l *Loop) flush() {

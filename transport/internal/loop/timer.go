@@ -1,17 +1,13 @@
 package loop
 
-import (
-	"container/heap"
-	"time"
-)
+import "time"
 
 // A Timer runs a function on its loop. Its methods are called there too.
 type Timer struct {
 	loop  *Loop
 	fire  func()
 	at    time.Time
-	order uint64 // among timers of one instant
-	index int    // in the heap, plus one
+	index int // in the heap, plus one
 }
 
 // NewTimer returns a stopped timer.
@@ -27,67 +23,81 @@ func (t *Timer) Reset(at time.Time) {
 	if t.index > 0 && at.Equal(t.at) {
 		return
 	}
-	h.resets++
-	if t.at, t.order = at, h.resets; t.index == 0 {
-		heap.Push(h, t)
-	} else {
-		heap.Fix(h, t.index-1)
+	if len(h.entries) == 0 {
+		h.epoch = t.loop.now
 	}
+	if t.at = at; t.index == 0 {
+		h.entries = append(h.entries, timerEntry{})
+		t.index = len(h.entries)
+	}
+	h.resets++
+	h.place(t.index-1, timerEntry{at.Sub(h.epoch), h.resets, t})
 }
 
 // Stop keeps the timer from firing.
 func (t *Timer) Stop() {
-	if t.index > 0 {
-		heap.Remove(&t.loop.timers, t.index-1)
+	if t.index == 0 {
+		return
+	}
+	h := &t.loop.timers
+	hole, end := t.index-1, len(h.entries)-1
+	last := h.entries[end]
+	h.entries[end], h.entries, t.index = timerEntry{}, h.entries[:end], 0
+	if hole < end {
+		h.place(hole, last)
 	}
 }
 
+// A timerHeap holds its keys itself. With container/heap every comparison would
+// reach into two connections that the processor's cache has long dropped.
 type timerHeap struct {
-	timers []*Timer
-	resets uint64
+	entries []timerEntry
+	epoch   time.Time
+	resets  uint64
 }
+
+type timerEntry struct {
+	after time.Duration // the epoch
+	order uint64        // among timers of one instant
+	timer *Timer
+}
+
+func (e *timerEntry) before(other *timerEntry) bool {
+	return e.after < other.after || e.after == other.after && e.order < other.order
+}
+
+// place moves the hole at i to where e belongs, and fills it.
+func (h *timerHeap) place(i int, e timerEntry) {
+	for parent := (i - 1) / 2; i > 0 && e.before(&h.entries[parent]); i, parent = parent, (parent-1)/2 {
+		h.set(i, h.entries[parent])
+	}
+	for child := 2*i + 1; child < len(h.entries); i, child = child, 2*child+1 {
+		if child+1 < len(h.entries) && h.entries[child+1].before(&h.entries[child]) {
+			child++
+		}
+		if !h.entries[child].before(&e) {
+			break
+		}
+		h.set(i, h.entries[child])
+	}
+	h.set(i, e)
+}
+
+func (h *timerHeap) set(i int, e timerEntry) { h.entries[i], e.timer.index = e, i+1 }
 
 func (h *timerHeap) next() time.Time {
-	if len(h.timers) == 0 {
+	if len(h.entries) == 0 {
 		return time.Time{}
 	}
-	return h.timers[0].at
+	return h.entries[0].timer.at
 }
 
 // fire runs the timers that are due, but none that those set in turn, so that
 // one that keeps setting itself to now cannot hold the loop.
 func (h *timerHeap) fire(now time.Time) {
-	for last := h.resets; len(h.timers) > 0 && !h.timers[0].at.After(now) && h.timers[0].order <= last; {
-		t := h.timers[0]
+	for last := h.resets; len(h.entries) > 0 && h.entries[0].order <= last && !h.next().After(now); {
+		t := h.entries[0].timer
 		t.Stop()
 		t.fire()
 	}
-}
-
-func (h *timerHeap) Len() int { return len(h.timers) }
-
-func (h *timerHeap) Less(i, j int) bool {
-	a, b := h.timers[i], h.timers[j]
-	if c := a.at.Compare(b.at); c != 0 {
-		return c < 0
-	}
-	return a.order < b.order
-}
-
-func (h *timerHeap) Swap(i, j int) {
-	h.timers[i], h.timers[j] = h.timers[j], h.timers[i]
-	h.timers[i].index, h.timers[j].index = i+1, j+1
-}
-
-func (h *timerHeap) Push(x any) {
-	t := x.(*Timer)
-	h.timers = append(h.timers, t)
-	t.index = len(h.timers)
-}
-
-func (h *timerHeap) Pop() any {
-	last := len(h.timers) - 1
-	t := h.timers[last]
-	h.timers[last], h.timers, t.index = nil, h.timers[:last], 0
-	return t
 }
