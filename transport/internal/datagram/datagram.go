@@ -45,6 +45,9 @@ type Queue struct {
 	// MaxSize is the largest datagram that some path carries. Larger ones,
 	// queued before it shrank, are dropped.
 	MaxSize int
+	// Multipath reports that there is more than one path, so that it pays to learn
+	// early that one has gone silent.
+	Multipath bool
 	// Sent and Dropped count datagrams.
 	Sent, Dropped int64
 
@@ -60,6 +63,7 @@ type line struct {
 	entry sendq.Entry
 	rank  scheduler.Rank
 	items ring.Queue[item]
+	bytes int
 }
 
 // Init prepares the queue.
@@ -86,6 +90,7 @@ func (q *Queue) Push(p []byte, order scheduler.Order, d *scheduler.Directive) (s
 	l.items.Push(item{id, data, order, *d})
 	q.count++
 	q.bytes += len(p)
+	l.bytes += len(p)
 	if l.items.Len() == 1 {
 		l.Refresh()
 	}
@@ -125,7 +130,8 @@ func (l *line) Describe(now time.Time, h *sendq.Head) bool {
 		if size := len(it.data.b); l.sendable(it, now) {
 			*h = sendq.Head{
 				Kind: scheduler.Datagram, Message: it.id, Directive: &it.directive,
-				Size: size, Total: size, SendWindow: math.MaxInt32, MinRoom: size + Overhead,
+				Size: size, Total: size, Following: l.bytes - size,
+				SendWindow: math.MaxInt32, MinRoom: size + Overhead,
 			}
 			return true
 		}
@@ -146,6 +152,9 @@ func (*line) Bind(scheduler.PathID) {}
 func (l *line) Write(now time.Time, p *outbox.Packet, path scheduler.PathID) sendq.Outcome {
 	q, it := l.queue, l.items.At(0)
 	p.Buf, p.Eliciting = (&packet.Datagram{Data: it.data.b}).Append(p.Buf), true
+	if q.Multipath && !it.directive.Deadline.IsZero() {
+		p.Timely, p.Urgent = true, true
+	}
 	q.queue.History.Place(it.id, path)
 	if it.directive.Report {
 		if q.reports == nil {
@@ -162,6 +171,7 @@ func (l *line) Write(now time.Time, p *outbox.Packet, path scheduler.PathID) sen
 func (l *line) pop() {
 	data := l.items.At(0).data
 	l.items.Drop()
+	l.bytes -= len(data.b)
 	l.queue.count--
 	l.queue.bytes -= len(data.b)
 	buffers.Put(data)
