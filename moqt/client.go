@@ -22,8 +22,8 @@ type Client struct {
 	err  error // set before done is closed
 }
 
-// Dial connects to a moqt:// URL, on an endpoint of its own, and waits until the
-// session is ready.
+// Dial connects to a moqt:// or https:// URL, on an endpoint of its own, and waits
+// until the session is ready.
 func Dial(ctx context.Context, url string, tlsConfig *tls.Config, config *Config) (*Client, error) {
 	u, err := ParseURL(url)
 	if err != nil {
@@ -69,6 +69,7 @@ func (c *Client) Done() <-chan struct{} { return c.done }
 // writers first.
 func (c *Client) Close() error {
 	c.Do(func(s *Session) { s.Close(SessionNoError, "") })
+	<-c.done // WebTransport takes a round trip to say why
 	return c.endpoint.Close()
 }
 

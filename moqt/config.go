@@ -34,6 +34,9 @@ type Config struct {
 	Extensions []func(*Session) Extension
 	// Token is an authorization token to send in SETUP.
 	Token []byte
+	// Origins are those whose web pages a server admits, such as
+	// "https://example.com", and by default any. They bind only browsers.
+	Origins []string
 
 	// MaxObjectSize bounds the objects received. The default is 16 MiB.
 	MaxObjectSize int

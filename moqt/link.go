@@ -10,6 +10,7 @@ import (
 	"github.com/plait-quic/plait/moqt/internal/wire"
 	"github.com/plait-quic/plait/scheduler"
 	"github.com/plait-quic/plait/transport"
+	"github.com/plait-quic/plait/transport/webtransport"
 )
 
 // A link carries a session. It hides what differs between native QUIC and
@@ -38,32 +39,49 @@ func Connect(loop *transport.Loop, addr netip.AddrPort, u URL, tlsConfig *tls.Co
 	if tlsConfig.ServerName == "" {
 		tlsConfig.ServerName = u.Host
 	}
-	l := &quicLink{}
-	s := newSession(l, loop, config)
+	s := newSession(nil, loop, config)
 	s.client, s.handler, s.path = true, h, u.Path
 	if u.Host != "" {
 		s.authority = u.authority()
 	}
-	l.session = s
-	if l.c, err = loop.Dial(addr, tlsConfig, s.config.Transport, l); err != nil {
+	if events := (linkEvents{session: s}); u.WebTransport {
+		l := &webLink{linkEvents: events}
+		s.link = l
+		l.web, err = webtransport.Connect(loop, addr, u.String(), tlsConfig, &webtransport.Config{Transport: config.Transport, Protocols: tlsConfig.NextProtos}, l)
+	} else {
+		l := &quicLink{linkEvents: events}
+		s.link = l
+		l.c, err = loop.Dial(addr, tlsConfig, config.Transport, l)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
-// Serve accepts sessions on the endpoint until it closes. Each calls accept on
-// its own loop, before the SETUPs are exchanged.
+// Serve accepts sessions on the endpoint until it closes, over native QUIC and
+// over WebTransport. Each connection calls accept on its own loop as soon as its
+// handshake is done, so one that never becomes a session is counted too.
 func Serve(endpoint *transport.Endpoint, tlsConfig *tls.Config, config *Config, accept func(*Session) Handler) error {
 	config = config.withDefaults()
 	tlsConfig, err := config.withALPN(tlsConfig)
 	if err != nil {
 		return err
 	}
-	return endpoint.Serve(tlsConfig, config.Transport, func(c *transport.EventConn) transport.Handler {
-		l := &quicLink{c: c}
-		l.session = newSession(l, c.Loop(), config)
-		l.session.handler = accept(l.session)
-		return l
+	web := &webtransport.Config{Protocols: tlsConfig.NextProtos, Origins: config.Origins}
+	tlsConfig.NextProtos = append(slices.Clip(tlsConfig.NextProtos), webtransport.ALPN)
+	return endpoint.Serve(tlsConfig, config.Transport, func(c *transport.EventConn) (h transport.Handler) {
+		s := newSession(nil, c.Loop(), config)
+		if events := (linkEvents{session: s}); c.TLS().NegotiatedProtocol == webtransport.ALPN {
+			l := &webLink{linkEvents: events}
+			s.link = l
+			l.web, h = webtransport.Upgrade(c, web, l)
+		} else {
+			l := &quicLink{events, c}
+			s.link, h = l, l
+		}
+		s.handler = accept(s)
+		return h
 	})
 }
 
@@ -81,11 +99,23 @@ func (c *Config) withALPN(config *tls.Config) (*tls.Config, error) {
 	return config, nil
 }
 
+// linkEvents passes on the events that are the same on any link.
+type linkEvents struct {
+	transport.NopHandler
+	session *Session
+}
+
+func (l linkEvents) OnStream(s *transport.EventStream)           { l.session.acceptStream(s) }
+func (l linkEvents) OnStreamCredit(*transport.EventConn)         { l.session.openStreams() }
+func (l linkEvents) OnDatagram(_ *transport.EventConn, p []byte) { l.session.receiveDatagram(p) }
+
+func (l linkEvents) OnReceipt(_ *transport.EventConn, r transport.Receipt) { l.session.receipt(r) }
+func (l linkEvents) OnPath(_ *transport.EventConn, p transport.PathInfo)   { l.session.pathChanged(p) }
+
 // A quicLink gives a session a connection of its own.
 type quicLink struct {
-	transport.NopHandler
-	c       *transport.EventConn
-	session *Session
+	linkEvents
+	c *transport.EventConn
 }
 
 func (l *quicLink) conn() *transport.EventConn { return l.c }
@@ -115,13 +145,6 @@ func (l *quicLink) close(code SessionCode, reason string) {
 func (l *quicLink) OnEstablished(c *transport.EventConn) {
 	l.session.start(wire.ByALPN(c.TLS().NegotiatedProtocol))
 }
-
-func (l *quicLink) OnStream(s *transport.EventStream)           { l.session.acceptStream(s) }
-func (l *quicLink) OnStreamCredit(*transport.EventConn)         { l.session.openStreams() }
-func (l *quicLink) OnDatagram(_ *transport.EventConn, p []byte) { l.session.receiveDatagram(p) }
-
-func (l *quicLink) OnReceipt(_ *transport.EventConn, r transport.Receipt) { l.session.receipt(r) }
-func (l *quicLink) OnPath(_ *transport.EventConn, p transport.PathInfo)   { l.session.pathChanged(p) }
 
 func (l *quicLink) OnClosed(_ *transport.EventConn, err error) {
 	if e, ok := errors.AsType[*transport.ApplicationError](err); ok {

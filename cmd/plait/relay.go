@@ -28,7 +28,8 @@ func newRelayCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "relay",
 		Short: "Forward tracks from publishers to subscribers",
-		Long: `Run a MoQT relay. Subscribers may steer objects over their paths with MoMQ rules.
+		Long: `Run a MoQT relay, for native QUIC (moqt://) and WebTransport (https://) on one port.
+Subscribers may steer objects over their paths with MoMQ rules.
 Beyond loopback it needs --token-key or --allow-anonymous.
 
 Flags override the configuration file. --ca, --fingerprint, --insecure, --token and
@@ -44,11 +45,12 @@ Flags override the configuration file. --ca, --fingerprint, --insecure, --token 
 	flags.StringVar(&f.File, "config", "", "TOML `FILE` with the configuration")
 	flags.StringArrayVar(&f.Listen, "listen", nil, "UDP `ADDR` to listen on (repeatable; default "+daemon.DefaultListen+")")
 	flags.StringArrayVar(&f.Upstreams, "upstream", nil, "`URL` of a relay to get tracks from (repeatable)")
-	flags.StringVar(&f.HTTP, "http", "", "serve /healthz, /certificate.sha256 and, on loopback, /metrics at this `ADDR`")
+	flags.StringVar(&f.HTTP, "http", "", "serve the player, /healthz, /certificate.sha256 and, on loopback, /metrics at this `ADDR`")
 	flags.StringVar(&f.HTTPS, "https", "", "serve the same over TLS at this `ADDR`")
 	flags.StringVar(&f.Metrics, "metrics", "", "serve /metrics at this `ADDR`, and nowhere else")
 	flags.StringArrayVar(&f.TokenKeys, "token-key", nil, "require tokens, verified by the public key in this `FILE` (repeatable)")
 	flags.BoolVar(&f.anonymous, "allow-anonymous", false, "let anyone publish and subscribe, on any address")
+	flags.StringArrayVar(&f.Origins, "origin", nil, "admit web pages only from this `ORIGIN`, such as https://example.com (repeatable)")
 	flags.StringVar(&f.LogLevel, "log-level", "", "`LEVEL`: debug, info (the default), warn or error")
 	flags.StringVar(&f.LogFormat, "log-format", "", "`FORMAT`: text (the default) or json")
 	flags.Var(&f.drain, "drain-timeout", "the `TIME` that SIGTERM gives sessions to leave (default 5s)")

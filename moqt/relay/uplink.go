@@ -108,7 +108,7 @@ func (t *trunk) connect(url moqt.URL, addr netip.AddrPort) {
 	config := withExtension(u.config.Session, func(*moqt.Session) moqt.Extension {
 		return moqt.Extension{
 			Option: routingOption, Value: routingVersion, Messages: []uint64{routeMessage},
-			OnStart: func(uint64) { t.speaksRoutes = true }, OnMessage: t.receiveRoute,
+			OnStart: func(version uint64) { t.speaksRoutes = version == routingVersion }, OnMessage: t.receiveRoute,
 		}
 	})
 	tlsConfig := u.config.TLS.Clone()

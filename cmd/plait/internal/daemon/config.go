@@ -32,6 +32,7 @@ type Options struct {
 	HTTP, HTTPS, Metrics string
 	TokenKeys            []string
 	AllowAnonymous       *bool
+	Origins              []string
 	LogLevel, LogFormat  string
 	DrainTimeout         *time.Duration
 
@@ -53,6 +54,7 @@ type Config struct {
 	listen      []string
 	certificate *credentials.Certificate
 	keys        []*token.PublicKey
+	origins     []string
 	upstreams   []relay.Upstream
 	scheduler   scheduler.Factory
 	schedule    leo.Schedule
@@ -75,7 +77,7 @@ func Load(o Options) (*Config, error) {
 	c.override(o)
 	for _, step := range []func() error{
 		c.loadListeners, c.loadCertificate, c.loadUpstreams, c.file.Limits.check,
-		c.loadSchedule, c.loadSteering, c.loadOperation, c.loadAccess,
+		c.loadSchedule, c.loadSteering, c.loadOperation, c.loadAccess, c.loadOrigins,
 	} {
 		if err := step(); err != nil {
 			return nil, err
@@ -125,6 +127,9 @@ func (c *Config) override(o Options) {
 	}
 	if o.AllowAnonymous != nil {
 		f.AllowAnonymous, c.flags["allow_anonymous"] = *o.AllowAnonymous, "--allow-anonymous"
+	}
+	if o.Origins != nil {
+		f.Origins, c.flags["origins"] = o.Origins, "--origin"
 	}
 	if o.DrainTimeout != nil {
 		f.DrainTimeout = textfile.Duration(*o.DrainTimeout)
@@ -353,8 +358,8 @@ func (c *Config) needsRestart(next *Config) (keys []string) {
 		"http": a.HTTP == b.HTTP, "https": a.HTTPS == b.HTTPS, "metrics": a.Metrics == b.Metrics,
 		"scheduler": a.Scheduler == b.Scheduler, "fixed_labels": slices.Equal(a.FixedLabels, b.FixedLabels),
 		"log_format": c.logJSON == next.logJSON, "limits": limits(a.Limits) == limits(b.Limits),
-		"reconfiguration": c.schedule == next.schedule,
-		"upstream":        slices.EqualFunc(c.upstreams, next.upstreams, sameUpstream) && slices.EqualFunc(a.Upstreams, b.Upstreams, sameTrust),
+		"reconfiguration": c.schedule == next.schedule, "origins": slices.Equal(c.origins, next.origins),
+		"upstream": slices.EqualFunc(c.upstreams, next.upstreams, sameUpstream) && slices.EqualFunc(a.Upstreams, b.Upstreams, sameTrust),
 	} {
 		if !same {
 			keys = append(keys, key)

@@ -23,6 +23,7 @@ type file struct {
 
 	TokenKeys      []string `toml:"token_keys"`
 	AllowAnonymous bool     `toml:"allow_anonymous"`
+	Origins        []string `toml:"origins"`
 
 	Scheduler   string   `toml:"scheduler"`
 	Controller  string   `toml:"controller"`

@@ -74,6 +74,7 @@ func serve(endpoint *transport.Endpoint, tlsConfig *tls.Config, base transport.C
 	config.Session = &moqt.Config{
 		Transport: &base, Extensions: []func(*moqt.Session) moqt.Extension{s.steering.Extension},
 		MaxObjectSize: int(limits.ObjectSize), MaxBacklog: int(limits.Backlog), MaxRequests: limits.Requests,
+		Origins: c.origins,
 	}
 	if len(c.sites()) > 0 {
 		s.meter = newPathMeter(endpoint.Loops(), &s.paths)
