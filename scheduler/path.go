@@ -20,9 +20,10 @@ type Path struct {
 	Rate float64
 	// Loss is the smoothed share of packets lost.
 	Loss float64
-	// Room is how many bytes the window and the pacer admit now.
+	// Room is how many bytes the window and the pacer admit now, of the item's class.
 	Room int
-	// Queued counts the unsent bytes of messages that are bound to the path.
+	// Queued counts the unsent bytes of messages that are bound to the path,
+	// but not those of lower classes than the item's.
 	Queued int
 	// Timeouts counts the probe timeouts since the last acknowledgment.
 	Timeouts int

@@ -7,7 +7,7 @@ import "cmp"
 type Class uint8
 
 // The classes, most urgent first. Control is for the control streams of a
-// protocol, which must stay small.
+// protocol, which must stay small: it alone is exempt from the [Shaper].
 const (
 	Control Class = iota + 1
 	Critical
@@ -17,11 +17,13 @@ const (
 	Bulk
 )
 
-func (c Class) orNormal() Class {
+// Effective returns the class that c is sent in: Normal for zero, and Bulk for
+// any number beyond it.
+func (c Class) Effective() Class {
 	if c == 0 {
 		return Normal
 	}
-	return c
+	return min(c, Bulk)
 }
 
 // An Order places a stream or a datagram among those of equal class and
@@ -43,7 +45,7 @@ type Rank struct {
 // Compare returns a negative number if r goes before other, and zero if they
 // are equals.
 func (r *Rank) Compare(other *Rank) int {
-	switch class, otherClass := r.Class.orNormal(), other.Class.orNormal(); {
+	switch class, otherClass := r.Class.Effective(), other.Class.Effective(); {
 	case class != otherClass:
 		return int(class) - int(otherClass)
 	case r.Priority != other.Priority:

@@ -30,6 +30,10 @@ type Config struct {
 	// Scheduler makes each connection's scheduler. The default follows directives.
 	Scheduler scheduler.Factory
 
+	// DisableDuplication keeps small critical messages from being sent again in
+	// advance while their path shows loss.
+	DisableDuplication bool
+
 	// Paths are a client's. Dialling races them and succeeds if any works. The rest
 	// are opened after the handshake, and each is opened again whenever it fails,
 	// or its interface comes back. Without multipath the connection moves to the
@@ -101,7 +105,7 @@ func (c *Config) resolve(tlsConfig *tls.Config, logger *slog.Logger) (*engine.Co
 		},
 		Scheduler: c.Scheduler, Versions: slices.Clone(c.Versions), Upgrade: len(c.Versions) > 0,
 		HandshakeTimeout: cmp.Or(c.HandshakeTimeout, 10*time.Second), IdleTimeout: idle,
-		EarlyData: c.EarlyData, PreferredAddresses: slices.Clone(c.PreferredAddresses),
+		EarlyData: c.EarlyData, DisableDuplication: c.DisableDuplication, PreferredAddresses: slices.Clone(c.PreferredAddresses),
 	}
 	if c.DisableMultipath {
 		cfg.Paths.MaxPaths = 1

@@ -112,11 +112,12 @@ func TestRankDecidesWhatGoesNext(t *testing.T) {
 	ranks := []scheduler.Rank{
 		{Class: scheduler.Control},
 		{Class: scheduler.High},
-		{Priority: 9, Order: scheduler.Order{Major: 9}},
-		{Order: scheduler.Order{Major: 1, Minor: 5}},
-		{Order: scheduler.Order{Major: 2}},
-		{Order: scheduler.Order{Major: 2, Minor: 1}},
-		{Class: scheduler.Bulk, Priority: 200},
+		{Order: scheduler.Order{Major: 9}},
+		// Within a class the order is strict, whereas the shaper ends a class's turn.
+		{Class: scheduler.Bulk, Priority: 200, Order: scheduler.Order{Major: 9}},
+		{Class: scheduler.Bulk, Order: scheduler.Order{Major: 1, Minor: 5}},
+		{Class: scheduler.Bulk, Order: scheduler.Order{Major: 2}},
+		{Class: scheduler.Bulk, Order: scheduler.Order{Major: 2, Minor: 1}},
 	}
 	flows, ids := make([]*flow, len(ranks)), make([]scheduler.MessageID, len(ranks))
 	for i := range flows {

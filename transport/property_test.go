@@ -20,13 +20,15 @@ var (
 	firstSeed = flag.Uint64("first-seed", 0, "the seed that it starts from")
 )
 
+// rareSeeds hold rare situations: a client that moves faster than it issues
+// connection IDs, and one that leaves a path before the server has another.
+var rareSeeds = []uint64{515, 599, 1057, 1836, 2902, 5757, 7133, 8027, 9201}
+
 // TestRandomInteraction mixes everything that applications and networks do, then
 // lets the network calm down. Every stream must have ended as its writer meant,
 // and nothing may be left behind.
 func TestRandomInteraction(t *testing.T) {
-	// These hold rare situations: a client that moves faster than it issues
-	// connection IDs, and one that leaves a path before the server has another.
-	all := []uint64{515, 599, 1057, 1836, 2902, 5757, 7133, 8027, 9201}
+	all := slices.Clone(rareSeeds)
 	for i := range *seeds {
 		all = append(all, *firstSeed+i)
 	}
@@ -44,7 +46,7 @@ func TestRandomInteraction(t *testing.T) {
 
 func TestASeedRepeats(t *testing.T) {
 	run := func() string {
-		c := newChaos(t, 7)
+		c := newChaos(t, 8)
 		for range 120 {
 			c.step()
 		}
@@ -58,7 +60,9 @@ func TestASeedRepeats(t *testing.T) {
 type chaos struct {
 	*world
 	*rand.Rand
-	flows []*plan
+	// classes draws apart from the rest, so that a seed without them keeps its situation.
+	classes *rand.Rand
+	flows   []*plan
 	// owed are the messages whose receipts each end waits for.
 	owed map[*end][]scheduler.MessageID
 }
@@ -83,6 +87,9 @@ func newChaos(t *testing.T, seed uint64) *chaos {
 		links[i].MTU, links[i].MarkAfter = pick(r, 1500, 1300), pick(r, 0, 5*ms)
 	}
 	c := &chaos{world: newWorld(t, seed, links...), Rand: r, owed: map[*end][]scheduler.MessageID{}}
+	if seed%2 == 0 && !slices.Contains(rareSeeds, seed) {
+		c.classes = rand.New(rand.NewPCG(seed, 1))
+	}
 	for _, config := range []*transport.Config{&c.clientConfig, &c.serverConfig} {
 		*config = transport.Config{
 			Scheduler:    check(scheduler.Lookup(pick(r, scheduler.Names()...)))(t),
@@ -95,6 +102,14 @@ func newChaos(t *testing.T, seed uint64) *chaos {
 	return c
 }
 
+// class returns none, any or one that does not exist, and most often Critical.
+func (c *chaos) class() scheduler.Class {
+	if c.classes == nil {
+		return 0
+	}
+	return pick(c.classes, 0, scheduler.Critical, scheduler.Class(c.classes.IntN(8)))
+}
+
 func (c *chaos) step() {
 	e, l := pick(c.Rand, c.client, c.server), pick(c.Rand, c.Links...)
 	switch n := c.IntN(100); {
@@ -103,7 +118,7 @@ func (c *chaos) step() {
 	case n < 60 && len(c.flows) > 0:
 		c.touchFlow(pick(c.Rand, c.flows...))
 	case n < 66:
-		if id, err := e.datagram(c.IntN(1400), scheduler.Directive{Report: true}); err == nil {
+		if id, err := e.datagram(c.IntN(1400), scheduler.Directive{Class: c.class(), Report: true}); err == nil {
 			c.owed[e] = append(c.owed[e], id)
 		}
 	case n < 78:
@@ -128,6 +143,7 @@ func (c *chaos) openFlow(e *end) {
 		var err error
 		if f.stream, err = conn.OpenUniStream(f); err == nil {
 			f.stream.SetOrder(scheduler.Order{Major: c.Uint64N(2), Track: c.Uint64N(2)})
+			f.stream.SetClass(c.class())
 			c.flows = append(c.flows, &plan{flow: f})
 		}
 	})
@@ -151,10 +167,11 @@ func (c *chaos) touchFlow(p *plan) {
 			p.OnWritable(p.stream)
 		case n < 12 || p.written < p.size:
 			p.size += size
+			p.stream.SetClass(c.class())
 			p.OnWritable(p.stream)
 		default:
 			owed := c.owed[p.from]
-			d := scheduler.Directive{Priority: uint8(c.IntN(3)), Balancing: scheduler.Balancing(c.IntN(2))}
+			d := scheduler.Directive{Class: c.class(), Priority: uint8(c.IntN(3)), Balancing: scheduler.Balancing(c.IntN(2))}
 			if len(owed) > 0 {
 				d.Affinity = pick(c.Rand, 0, pick(c.Rand, owed...))
 			}

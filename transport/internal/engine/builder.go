@@ -23,6 +23,8 @@ type builder struct {
 	now  time.Time
 	// stalled reports that the batch filled up before the round was over.
 	stalled bool
+	// class is what packets count as, in a connection that uses classes.
+	class scheduler.Class
 
 	// The datagram being written, of which sealed bytes are finished packets.
 	path          *paths.Path // nil if there is none
@@ -44,6 +46,14 @@ type builder struct {
 
 func (b *builder) start(c *Conn, now time.Time, out *dgram.Batch) {
 	b.conn, b.now, b.out, b.stalled = c, now, out, false
+}
+
+// switchTo has what follows count as class, in packets of its own.
+func (b *builder) switchTo(class scheduler.Class) {
+	if class != b.class {
+		b.finish()
+		b.class = class
+	}
 }
 
 // holds reports whether the open packet is for p's data, and has room.
@@ -150,7 +160,7 @@ func (b *builder) seal() {
 	buf := b.pkt.Buf
 	sent := recovery.Sent{
 		Level: levelOf(b.kind), Size: len(buf) + crypto.Overhead, Refs: b.pkt.Refs,
-		InFlight: b.pkt.Eliciting, MTUProbe: b.mtuProbe, Timely: b.pkt.Timely,
+		InFlight: b.pkt.Eliciting, MTUProbe: b.mtuProbe, Timely: b.pkt.Timely, Class: b.class,
 	}
 	if c.tracer != nil {
 		c.tracer.Packet(b.now, true, p.ID, b.kind, b.number, sent.Size, buf[b.payload:])

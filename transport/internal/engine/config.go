@@ -30,7 +30,7 @@ type Config struct {
 	Upgrade  bool
 
 	HandshakeTimeout, IdleTimeout time.Duration
-	EarlyData                     bool
+	EarlyData, DisableDuplication bool
 	// PreferredAddresses are where a server asks its clients to move.
 	PreferredAddresses []netip.AddrPort
 	// Trace returns the tracer of a new connection, or nil. It may be nil.

@@ -30,6 +30,8 @@ type Conn struct {
 	keys      crypto.OneRTT
 	// updateKeys asks for a key update as soon as one is allowed.
 	updateKeys bool
+	// classed reports that the connection used classes when this round began.
+	classed bool
 
 	paths     paths.Set
 	streams   stream.Set
@@ -39,8 +41,9 @@ type Conn struct {
 	queue        sendq.Queue
 	controlEntry sendq.Entry
 	scheduler    scheduler.Scheduler
-	// pacedUntil is when the first pacer that holds data back relents.
-	pacedUntil time.Time
+	// nextRound is when data that waits for a time can go, as when a pacer relents.
+	nextRound  time.Time
+	duplicates int64
 
 	acks   ackFrequency
 	idle   idleTimer
@@ -115,7 +118,9 @@ type Stats struct {
 	PacketsDropped int64
 	// DatagramsDropped missed their deadline, or no longer fitted any path.
 	DatagramsSent, DatagramsDropped int64
-	KeyUpdates                      int64
+	// Duplicates are the extra copies sent of small critical messages.
+	Duplicates int64
+	KeyUpdates int64
 	// Streams counts the open ones.
 	Streams int
 	// Paths are the latest 16 closed ones, and then those that are live.
@@ -127,7 +132,7 @@ func (c *Conn) Stats(now time.Time) Stats {
 	s := Stats{
 		Version: c.version, EarlyData: c.tls.earlyAccepted, PacketsDropped: c.dropped,
 		DatagramsSent: c.datagrams.Sent, DatagramsDropped: c.datagrams.Dropped,
-		KeyUpdates: int64(c.keys.Updates()), Streams: c.streams.Len(),
+		Duplicates: c.duplicates, KeyUpdates: int64(c.keys.Updates()), Streams: c.streams.Len(),
 		Paths: c.AppendPaths(now, append([]paths.Info(nil), c.paths.Past()...)),
 	}
 	for i := range s.Paths {

@@ -17,38 +17,64 @@ const (
 	maxCopies = 4096
 )
 
-// sendData fills the paths' room from the send queue, best rank first.
+// sendData fills the paths' room from the send queue.
 func (c *Conn) sendData(b *builder) {
-	h := &c.shared.head
 	c.sendCopies(b)
+	if c.classed {
+		c.sendByClass(b)
+	} else {
+		c.sendByRank(b)
+	}
+	c.sendCopies(b)
+}
+
+// sendByRank sends the best rank first.
+func (c *Conn) sendByRank(b *builder) {
 	for !b.stalled && c.anyRoom(b) {
-		(*controlSource)(c).Refresh()
-		e := c.queue.Next()
+		e, ok := c.describeNext(b)
 		if e == nil {
 			break
 		}
-		if !e.Source.Describe(b.now, h) {
-			e.Source.Refresh()
+		if !ok {
 			continue
 		}
-		if h.Starved {
-			c.queue.Park(e, &c.queue.Starved, 0)
-			continue
-		}
-		p, choice := c.place(b, e, h)
-		bound := 0
-		if choice.Bind && h.Kind == scheduler.NewData && h.Message != 0 {
-			e.Source.Bind(p.ID)
-			bound = h.Size
-		}
-		switch {
-		case !c.fits(b, p, h.MinRoom):
+		if p, choice, bound := c.assign(b, e); !c.fits(b, p, c.shared.head.MinRoom) {
 			c.queue.Park(e, &p.Lane, bound)
-		case h.Message == 0 || c.queue.Admit(e, h, &p.Lane, c.round(p)):
-			c.takeTurn(b, e, p, choice)
+		} else if c.letThrough(e, p) {
+			c.takeTurn(b, e, p, choice, false)
 		}
 	}
-	c.sendCopies(b)
+}
+
+// describeNext returns the next entry or nil, and whether it has bytes that can go.
+// Those are then in the shared head.
+func (c *Conn) describeNext(b *builder) (e *sendq.Entry, ok bool) {
+	(*controlSource)(c).Refresh()
+	switch e = c.queue.Next(); {
+	case e == nil:
+	case !e.Source.Describe(b.now, &c.shared.head):
+		e.Source.Refresh()
+	case c.shared.head.Starved:
+		c.queue.Park(e, &c.queue.Starved, 0)
+	default:
+		return e, true
+	}
+	return e, false
+}
+
+// assign finds the path of e's next bytes, and how many are now bound to it.
+func (c *Conn) assign(b *builder, e *sendq.Entry) (p *paths.Path, choice scheduler.Choice, bound int) {
+	h := &c.shared.head
+	if p, choice = c.place(b, e, h); choice.Bind && h.Kind == scheduler.NewData && h.Message != 0 {
+		e.Source.Bind(p.ID)
+		bound = h.Size
+	}
+	return p, choice, bound
+}
+
+// letThrough reports whether the interleaving budget lets e take p.
+func (c *Conn) letThrough(e *sendq.Entry, p *paths.Path) bool {
+	return c.shared.head.Message == 0 || c.queue.Admit(e, &c.shared.head, &p.Lane, c.round(p))
 }
 
 func (c *Conn) round(p *paths.Path) sendq.Round {
@@ -92,18 +118,22 @@ func (c *Conn) reserve(b *builder, p *paths.Path, room int) bool {
 	return false
 }
 
-// takeTurn writes e's next frames on p, until they need a new decision.
-func (c *Conn) takeTurn(b *builder, e *sendq.Entry, p *paths.Path, choice scheduler.Choice) {
+// takeTurn writes e's next frames on p, until they need a new decision, and returns
+// their size. With repeat they are to be duplicated later.
+func (c *Conn) takeTurn(b *builder, e *sendq.Entry, p *paths.Path, choice scheduler.Choice, repeat bool) (sent int) {
 	h, budget := &c.shared.head, turnSize
 	if choice.Bytes > 0 {
 		budget = min(budget, choice.Bytes)
 	}
-	for outcome := sendq.Full; outcome == sendq.Full && budget > 0 && c.reserve(b, p, h.MinRoom); {
+	for outcome := sendq.Full; outcome == sendq.Full && sent < budget && c.reserve(b, p, h.MinRoom); {
 		room := b.pkt.Room()
 		outcome = e.Source.Write(b.now, &b.pkt, p.ID)
-		budget -= max(room-b.pkt.Room(), 1)
+		sent += max(room-b.pkt.Room(), 1)
 		if choice.Copies != 0 && h.Kind != scheduler.ControlFrames && h.Kind != scheduler.Datagram {
 			c.queueCopies(p, b.pkt.Refs[len(b.pkt.Refs)-1], choice.Copies)
+		}
+		if repeat {
+			p.Share.Repeats.Add(b.now, b.pkt.Refs[len(b.pkt.Refs)-1])
 		}
 	}
 	if h.Kind != scheduler.ControlFrames {
@@ -111,13 +141,14 @@ func (c *Conn) takeTurn(b *builder, e *sendq.Entry, p *paths.Path, choice schedu
 	}
 	e.Source.Refresh()
 	c.queue.Yield(e)
+	return sent
 }
 
 // fillProbe gives a probe the most urgent data, if that fits.
 func (c *Conn) fillProbe(b *builder, p *paths.Path) {
 	h := &c.shared.head
 	for e := c.queue.Next(); e != nil; e = c.queue.Next() {
-		ok := e.Source.Describe(b.now, h) && !h.Starved && b.pkt.Room() >= h.MinRoom
+		ok := e.Source.Describe(b.now, h) && !h.Starved && b.pkt.Room() >= h.MinRoom && c.classifyProbe(b, e)
 		if ok {
 			e.Source.Write(b.now, &b.pkt, p.ID)
 		}
@@ -163,12 +194,16 @@ func (c *Conn) view(b *builder, e *sendq.Entry) []scheduler.Path {
 		v := scheduler.Path{
 			ID: p.ID, Labels: p.Labels, RTT: rtt.Smoothed(), RTTVariation: rtt.Variation(), MinRTT: rtt.Min(),
 			Window: s.Window(), InFlight: s.InFlight(), MSS: s.MTU.Size(), Rate: float64(s.Rate()), Loss: s.Loss,
-			Room: max(b.room(p), 0), Queued: p.Lane.Queued(e), Timeouts: s.Timeouts(),
+			Room: max(b.room(p), 0), Queued: p.Lane.Queued(e, b.class), Timeouts: s.Timeouts(),
 		}
 		if b.holds(p, minUsefulRoom) {
 			v.Room += b.pkt.Room()
 		} else if b.path == p {
 			v.InFlight += p.Room - b.room(p)
+		}
+		if p.Share != nil && p.Share.Round.Lent > 0 && v.Room > 0 {
+			// The window that the class sees has room, whatever lower ones have in flight.
+			v.InFlight = min(v.InFlight, max(v.Window-max(v.Room, v.MSS), 0))
 		}
 		views = append(views, v)
 	}

@@ -68,6 +68,10 @@ func (c *Conn) beginRound(now time.Time) (healthy bool) {
 	for _, p := range c.paths.Live {
 		p.Room = 0
 	}
+	c.streams.ReviewReserve(now, healthy)
+	if c.classed = c.queue.Classed(); c.classed {
+		c.beginClasses(now, healthy)
+	}
 	(*controlSource)(c).Refresh()
 	if c.queue.Len() == 0 && len(c.paths.Live) == 1 {
 		return healthy
@@ -80,7 +84,7 @@ func (c *Conn) beginRound(now time.Time) (healthy bool) {
 	if c.datagrams.Len() > 0 {
 		c.sizeDatagrams()
 	}
-	c.queue.Open(c.streams.Credit() > 0)
+	c.queue.Open(c.streams.Credited())
 	return healthy
 }
 
@@ -92,11 +96,14 @@ func (c *Conn) obstructed(p *paths.Path) bool {
 
 // endRound tells each path what kept it from sending more.
 func (c *Conn) endRound(now time.Time) {
-	c.pacedUntil = time.Time{}
+	if c.nextRound = c.streams.WatchReserve(now); c.classed {
+		c.nextRound = paths.Earliest(c.nextRound, c.endClasses(now))
+	}
+	sendable := c.queue.Len() > 0 && c.queue.Sendable(c.streams.Credited())
 	backlog := c.streams.Backlog() + c.datagrams.Backlog()
 	for _, p := range c.paths.Live {
 		limit := recovery.ByApplication
-		switch waiting := c.queue.Sendable() || c.queue.Starved.Len() > 0 && c.streams.Credit() > 0 || p.Copies.Len() > 0; {
+		switch waiting := sendable || p.Copies.Len() > 0; {
 		case waiting && p.Room <= 0 && slices.Contains(c.paths.Eligible, p):
 			if limit = recovery.ByWindow; c.obstructed(p) {
 				limit = recovery.BySocket
@@ -104,7 +111,7 @@ func (c *Conn) endRound(now time.Time) {
 		case !waiting && backlog > 0:
 			limit = recovery.ByFlowControl
 		}
-		c.pacedUntil = paths.Earliest(c.pacedUntil, p.Sender.Rest(now, limit))
+		c.nextRound = paths.Earliest(c.nextRound, p.Sender.Rest(now, limit))
 	}
 }
 
@@ -135,6 +142,7 @@ func (c *Conn) sendProbes(b *builder, p *paths.Path, healthy bool) {
 			c.fillProbe(b, p)
 		}
 		b.finish()
+		b.class = 0
 	}
 }
 

@@ -33,7 +33,7 @@ func (c *Conn) Deadline() time.Time {
 	if c.end.err != nil {
 		return c.end.until
 	}
-	at := paths.Earliest(c.idle.deadline(c.paths.PTO()), paths.Earliest(c.pacedUntil, c.paths.Deadline()))
+	at := paths.Earliest(c.idle.deadline(c.paths.PTO()), paths.Earliest(c.nextRound, c.paths.Deadline()))
 	if h := c.handshake; h != nil {
 		at = paths.Earliest(at, paths.Earliest(h.deadline, h.race.nextAt))
 	}

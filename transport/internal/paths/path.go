@@ -11,6 +11,7 @@ import (
 	"github.com/plait-quic/plait/transport/internal/recovery"
 	"github.com/plait-quic/plait/transport/internal/ring"
 	"github.com/plait-quic/plait/transport/internal/sendq"
+	"github.com/plait-quic/plait/transport/internal/share"
 )
 
 // A Spec is what a client knows of a path that it opens.
@@ -56,6 +57,8 @@ type Path struct {
 	Copies ring.Queue[outbox.Ref]
 	// Room is what remains of this round's allowance.
 	Room int
+	// Share is nil until the connection uses classes.
+	Share *share.Share
 
 	BytesReceived, PacketsReceived int64
 

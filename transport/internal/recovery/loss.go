@@ -150,5 +150,6 @@ func (s *Sender) persists(r *record) bool {
 	if s.lostSince.IsZero() {
 		s.lostSince = r.sentAt
 	}
-	return r.sentAt.Sub(s.lostSince) > persistentSpan*s.PTO()
+	s.burst = r.sentAt.Sub(s.lostSince)
+	return s.burst > persistentSpan*s.PTO()
 }

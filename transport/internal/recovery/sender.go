@@ -5,6 +5,7 @@ import (
 
 	"github.com/plait-quic/plait/congestion"
 	"github.com/plait-quic/plait/packet"
+	"github.com/plait-quic/plait/scheduler"
 	"github.com/plait-quic/plait/transport/internal/dgram"
 	"github.com/plait-quic/plait/transport/internal/outbox"
 )
@@ -52,6 +53,8 @@ type Sender struct {
 	ackedAt     time.Time
 	firstSample time.Time // when the RTT was first measured
 	lostSince   time.Time // when the current run of unbroken losses was sent
+	burst       time.Duration
+	classes     classFlight
 
 	Counters
 }
@@ -116,6 +119,8 @@ type Sent struct {
 	ECN, MTUProbe bool
 	// Timely packets cannot wait for a probe timeout: see [Sender.OverdueAt].
 	Timely bool
+	// Class is from Critical down, or zero.
+	Class scheduler.Class
 }
 
 // OnSent records the packet whose number [Sender.Next] gave.
@@ -144,6 +149,8 @@ func (s *Sender) OnSent(now time.Time, p *Sent) {
 		sp.timely++
 	}
 	sp.inFlight++
+	r.class = p.Class
+	s.classes.add(r)
 	if sp.lastSentAt, r.probe = now, sp.probes > 0; r.probe {
 		sp.probes--
 		sp.probesInFlight++
@@ -202,6 +209,7 @@ func (s *Sender) leave(sp *space, r *record) {
 	sp.resolve(r)
 	if r.inFlight {
 		s.path.InFlight -= int(r.size)
+		s.classes.remove(r)
 	}
 }
 

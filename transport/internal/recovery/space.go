@@ -6,6 +6,7 @@ import (
 
 	"github.com/plait-quic/plait/congestion"
 	"github.com/plait-quic/plait/packet"
+	"github.com/plait-quic/plait/scheduler"
 	"github.com/plait-quic/plait/transport/internal/outbox"
 	"github.com/plait-quic/plait/transport/internal/ring"
 )
@@ -39,6 +40,7 @@ type record struct {
 	firstRef uint64
 	refCount uint16
 	size     uint16
+	class    scheduler.Class // that it counts toward, if any
 
 	inFlight  bool // it is ack-eliciting, and counts toward the window
 	ecn       bool

@@ -3,5 +3,5 @@
 //
 // An entry that waits for a path's window, or for flow-control credit, is
 // parked in that [Lane], out of the way of those that could go. Only the head of
-// each lane is reconsidered.
+// each lane is reconsidered, or of each class in it.
 package sendq

@@ -76,6 +76,9 @@ type Entry struct {
 // Queued reports whether the entry is in the queue.
 func (e *Entry) Queued() bool { return e.lane != nil }
 
+// Class returns the effective class of the entry's next bytes.
+func (e *Entry) Class() scheduler.Class { return e.rank.Class }
+
 func (e *Entry) before(other *Entry) bool {
 	if c := e.rank.Compare(&other.rank); c != 0 {
 		return c < 0
@@ -94,6 +97,9 @@ type Queue struct {
 	paths []*Lane
 	turns uint64
 	size  int
+
+	census census
+	used   Classes // all that have ever been queued
 }
 
 // AddLane adds a path's lane.
@@ -112,19 +118,23 @@ func (q *Queue) Flush(l *Lane) {
 }
 
 func (q *Queue) moveAll(from, to *Lane) {
-	for len(from.heap) > 0 {
-		q.move(from.heap[len(from.heap)-1], to)
+	for from.size > 0 {
+		q.move(from.first(nil, 0), to)
 	}
 }
 
 // Len returns the number of entries.
 func (q *Queue) Len() int { return q.size }
 
-// Sendable reports whether any entry waits for something other than credit.
-func (q *Queue) Sendable() bool { return q.size > len(q.Starved.heap) }
+// Sendable reports whether any entry waits for something other than credit, given
+// the classes that have some.
+func (q *Queue) Sendable(credited Classes) bool {
+	return q.size > q.Starved.Len() || q.Starved.Offers(credited)
+}
 
 // Update queues e, or has it placed anew, for the given message or none.
 func (q *Queue) Update(e *Entry, rank scheduler.Rank, message scheduler.MessageID) {
+	rank.Class = rank.Class.Effective()
 	if e.lane == &q.fresh && e.rank == rank && e.message == message {
 		return
 	}
@@ -133,8 +143,11 @@ func (q *Queue) Update(e *Entry, rank scheduler.Rank, message scheduler.MessageI
 		q.Yield(e)
 	} else {
 		e.lane.remove(e)
+		q.census[e.rank.Class]--
 	}
 	e.rank, e.message = rank, message
+	q.census[rank.Class]++
+	q.used |= Only(rank.Class)
 	q.fresh.push(e)
 }
 
@@ -143,6 +156,7 @@ func (q *Queue) Remove(e *Entry) {
 	if e.lane != nil {
 		e.lane.remove(e)
 		q.size--
+		q.census[e.rank.Class]--
 	}
 }
 
@@ -151,15 +165,16 @@ func (q *Queue) Yield(e *Entry) {
 	q.turns++
 	e.turn = q.turns
 	if e.lane != nil {
-		e.lane.down(e.index)
+		e.lane.heapOf(e).down(e.index)
 	}
 }
 
-// Open starts a round of sending, in which each lane's head is considered again.
-func (q *Queue) Open(credit bool) {
-	q.Starved.settled = !credit
+// Open starts a round of sending, in which each lane's head is considered again,
+// and starved entries if their class is credited.
+func (q *Queue) Open(credited Classes) {
+	q.Starved.settled, q.fresh.settled = ^credited, 0
 	for _, l := range q.paths {
-		l.settled = false
+		l.settled = 0
 	}
 }
 
@@ -177,14 +192,14 @@ func (q *Queue) Next() *Entry {
 }
 
 // Park makes e wait in l for the rest of the round, with bound bytes that will
-// take no other path.
+// take no other path. So do the others of its class there.
 func (q *Queue) Park(e *Entry, l *Lane, bound int) {
 	if e.lane != l {
 		q.move(e, l)
 	}
-	l.queued += bound - e.bound
+	l.heapOf(e).bound += bound - e.bound
 	e.bound = bound
-	l.settled = true
+	l.settled |= Only(e.rank.Class)
 }
 
 func (q *Queue) move(e *Entry, to *Lane) {

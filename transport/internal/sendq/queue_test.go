@@ -13,6 +13,7 @@ import (
 // A place is what the model knows of a queued entry.
 type place struct {
 	entry       *Entry
+	class       scheduler.Class
 	priority    uint8
 	turn, bound int
 	lane        *Lane // nil until it is parked
@@ -23,7 +24,7 @@ func TestQueueAgreesWithSorting(t *testing.T) {
 		var q Queue
 		var entries [12]Entry
 		var model []*place
-		lanes, closed, turns := []*Lane{new(Lane), new(Lane), &q.Starved}, map[*Lane]bool{}, 0
+		lanes, closed, turns := []*Lane{new(Lane), new(Lane), &q.Starved}, map[*Lane]Classes{}, 0
 		q.AddLane(lanes[0])
 		q.AddLane(lanes[1])
 		queued := func(t *rapid.T) *place {
@@ -42,7 +43,8 @@ func TestQueueAgreesWithSorting(t *testing.T) {
 					}
 					p := model[i]
 					p.priority, p.lane, p.bound = rapid.Uint8Max(2).Draw(t, "priority"), nil, 0
-					q.Update(p.entry, scheduler.Rank{Priority: p.priority}, 0)
+					p.class = scheduler.Class(rapid.IntRange(int(scheduler.Critical), int(scheduler.Low)).Draw(t, "class"))
+					q.Update(p.entry, scheduler.Rank{Class: p.class, Priority: p.priority}, 0)
 				}
 			},
 			"remove": func(t *rapid.T) {
@@ -60,7 +62,14 @@ func TestQueueAgreesWithSorting(t *testing.T) {
 				p := queued(t)
 				p.lane, p.bound = lanes[rapid.IntRange(0, 2).Draw(t, "lane")], rapid.IntRange(0, 9).Draw(t, "bound")
 				q.Park(p.entry, p.lane, p.bound)
-				closed[p.lane] = true
+				closed[p.lane] |= Only(p.class)
+			},
+			"close": func(t *rapid.T) {
+				class := queued(t).class
+				q.Close(class)
+				for _, l := range append(lanes, nil) {
+					closed[l] |= Only(class)
+				}
 			},
 			"flush": func(*rapid.T) {
 				q.Flush(lanes[0])
@@ -71,19 +80,23 @@ func TestQueueAgreesWithSorting(t *testing.T) {
 				}
 			},
 			"open": func(t *rapid.T) {
-				closed = map[*Lane]bool{&q.Starved: rapid.Bool().Draw(t, "starved")}
-				q.Open(!closed[&q.Starved])
+				closed = map[*Lane]Classes{&q.Starved: Classes(rapid.Uint8().Draw(t, "starved"))}
+				q.Open(^closed[&q.Starved])
 			},
 			"": func(t *rapid.T) {
-				slices.SortFunc(model, func(a, b *place) int { return cmp.Or(cmp.Compare(b.priority, a.priority), a.turn-b.turn) })
+				slices.SortFunc(model, func(a, b *place) int {
+					return cmp.Or(cmp.Compare(a.class, b.class), cmp.Compare(b.priority, a.priority), a.turn-b.turn)
+				})
 				var want *Entry
+				var waiting Classes
 				bound := map[*Lane]int{}
 				for _, p := range model {
-					if bound[p.lane] += p.bound; want == nil && !closed[p.lane] {
+					waiting |= Only(p.class)
+					if bound[p.lane] += p.bound; want == nil && !closed[p.lane].Has(p.class) {
 						want = p.entry
 					}
 				}
-				if got := q.Next(); got != want || q.Len() != len(model) || lanes[0].Queued(nil) != bound[lanes[0]] {
+				if got := q.Next(); got != want || q.Len() != len(model) || q.Waiting() != waiting || lanes[0].Queued(nil, 0) != bound[lanes[0]] {
 					t.Fatalf("next is %+v of %d, want %+v of %d", got, q.Len(), want, len(model))
 				}
 			},

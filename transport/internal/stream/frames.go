@@ -35,6 +35,12 @@ func (set *Set) OnControl(frame packet.Frame) (err error) {
 		}
 	case *packet.StreamDataBlocked:
 		_, err = set.named(ID(f.ID), true)
+	case *packet.DataBlocked:
+		// A peer that stops short of the limit keeps a reserve, and needs to hear that
+		// this end does not wait for it to be used.
+		if f.Max > set.flow.received {
+			set.control.Push(outbox.Ref{Kind: outbox.MaxData})
+		}
 	case *packet.MaxData:
 		set.raiseLimit(f.Max)
 	case *packet.MaxStreams:
@@ -84,8 +90,12 @@ func (s *Stream) raiseLimit(limit uint64) {
 }
 
 func (set *Set) raiseLimit(limit uint64) {
+	before := set.Credit()
 	if limit > set.limit {
 		set.limit, set.blocked = limit, false
+	}
+	if set.reserve != nil {
+		set.reserve.onLimit(before, set.Credit())
 	}
 }
 

@@ -23,6 +23,7 @@ func (s *Stream) StartMessage(size int, d *scheduler.Directive) scheduler.Messag
 	w := &s.send
 	m := message{id: s.set.queue.History.NewMessage(), start: w.end, end: w.end + uint64(max(size, 0)), directive: *d}
 	s.endMessage()
+	s.set.noteClass(d.Class)
 	if d.Report {
 		w.reports++
 	}

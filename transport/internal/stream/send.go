@@ -45,14 +45,15 @@ func (src *source) Describe(_ time.Time, h *sendq.Head) bool {
 	r := w.pending()
 	m, end := w.messageAt(r.Start)
 	w.head, w.headEnd = m, min(end, r.End)
+	credit := set.creditFor(w.entry.Class())
 	*h = sendq.Head{
 		Size: int(end - r.Start), MinRoom: minFrameRoom, Saturated: w.waiting,
-		SendWindow: int(min(w.limit, w.next+set.Credit(), w.next+1<<30) - w.acked.Prefix()),
+		SendWindow: int(min(w.limit, w.next+credit, w.next+1<<30) - w.acked.Prefix()),
 	}
 	switch {
 	case len(w.lost) == 0:
-		h.Starved, h.Following = r.Start < r.End && set.Credit() == 0, int(max(w.end, end)-end)
-		w.headEnd = min(w.headEnd, w.limit, w.next+set.Credit())
+		h.Starved, h.Following = r.Start < r.End && credit == 0, int(max(w.end, end)-end)
+		w.headEnd = min(w.headEnd, w.limit, w.next+credit)
 	case w.overdue:
 		h.Kind, h.Size, h.Failed = scheduler.Reinjection, int(w.headEnd-r.Start), w.failed
 	default:

@@ -50,6 +50,7 @@ type Set struct {
 	sent, limit uint64 // connection-level flow control, sending
 	blocked     bool   // the peer has been told that sent has reached limit
 	backlog     int
+	reserve     *reserve // or nil
 
 	// The peer's initial credit for the streams that each end opens.
 	ownBidiCredit, ownUniCredit, peerBidiCredit uint64
@@ -171,7 +172,7 @@ func (set *Set) find(id ID) *Stream {
 }
 
 func (set *Set) consume(n uint64) {
-	if n > 0 && set.flow.consume(n) {
+	if n > 0 && (set.flow.consume(n) || set.flow.runsLow()) {
 		set.control.Push(outbox.Ref{Kind: outbox.MaxData})
 	}
 }

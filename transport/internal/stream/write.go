@@ -202,6 +202,7 @@ func (s *Stream) announceReset() {
 // SetClass sets the class of the bytes whose directive names none.
 func (s *Stream) SetClass(c scheduler.Class) {
 	s.send.class = c
+	s.set.noteClass(c)
 	s.Refresh()
 }
 
