@@ -21,7 +21,7 @@ type message struct {
 // message that is short of bytes ends here.
 func (s *Stream) StartMessage(size int, d *scheduler.Directive) scheduler.MessageID {
 	w := &s.send
-	m := message{id: s.set.queue.History.NewMessage(), start: w.end, end: w.end + uint64(max(size, 0)), directive: *d}
+	m := message{id: s.set.queue.History.NewMessage(), start: w.messageStart(), end: w.end + uint64(max(size, 0)), directive: *d}
 	s.endMessage()
 	s.set.noteClass(d.Class)
 	if d.Report {

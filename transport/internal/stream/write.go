@@ -39,6 +39,8 @@ type sendHalf struct {
 
 	fin   progress
 	reset progress
+	// header counts the bytes of WriteHeader.
+	header uint8
 	// reliable is how much is delivered in spite of the reset.
 	reliable uint64
 	code     uint64
@@ -113,7 +115,7 @@ func (s *Stream) Unsent() int { return int(s.send.end - s.send.next) }
 
 // Buffered counts the bytes that the stream keeps for sending.
 func (s *Stream) Buffered() int {
-	if s.send.done || s.send.reset != absent && s.send.reliable == 0 {
+	if s.send.done || s.send.reset != absent && s.send.reliable <= uint64(s.send.header) {
 		return 0
 	}
 	return int(s.send.end - s.send.acked.Prefix())
@@ -164,7 +166,11 @@ func (s *Stream) Reset(code, reliable uint64) error {
 	if reliable > 0 && !s.set.peerResetsAt {
 		return ErrNoResetAt
 	}
-	s.abort(&Error{Code: code}, reliable)
+	if s.send.header > 0 {
+		s.resetAfterHeader(code, reliable)
+	} else {
+		s.abort(&Error{Code: code}, reliable)
+	}
 	return nil
 }
 
