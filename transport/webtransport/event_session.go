@@ -150,8 +150,7 @@ func (s *EventSession) openStream(kind uint64, open opener, h transport.StreamHa
 		return nil, err
 	}
 	s.scratch = h3.AppendHead(s.scratch[:0], kind, s.id())
-	_, err = stream.Write(s.scratch)
-	return stream, err
+	return stream, stream.WriteHeader(s.scratch)
 }
 
 // SendDatagram is that of transport.EventConn.

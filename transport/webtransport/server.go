@@ -46,11 +46,11 @@ func (x *exchange) answer(r *h3.Request) {
 	switch {
 	case r.AsksForSession():
 		x.admit(r)
-	case r.Method == "CONNECT": // https://www.rfc-editor.org/rfc/rfc9220#section-3
+	case r.Method == h3.MethodConnect: // https://www.rfc-editor.org/rfc/rfc9220#section-3
 		x.respond(501, "only WebTransport is implemented")
 	case path != "/":
 		x.respond(404, "there is only WebTransport here")
-	case r.Method == "GET" || r.Method == "HEAD":
+	case r.Method == h3.MethodGet || r.Method == h3.MethodHead:
 		x.respond(200, "this is a WebTransport server")
 	default:
 		x.respond(405, "there is only WebTransport here", "allow", "CONNECT, GET, HEAD")
@@ -117,7 +117,7 @@ func (x *exchange) respond(status int, text string, fields ...string) {
 		":status", strconv.Itoa(status), "content-type", "text/plain;charset=utf-8",
 		"content-length", strconv.Itoa(len(text)), "x-content-type-options", "nosniff",
 	}, fields...)...)
-	if x.request == nil || x.request.Method != "HEAD" {
+	if x.request == nil || x.request.Method != h3.MethodHead {
 		b = h3.AppendRecord(b, h3.FrameData, []byte(text))
 	}
 	x.finish()

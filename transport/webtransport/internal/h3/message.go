@@ -13,6 +13,13 @@ const (
 	LegacyToken = "webtransport"
 )
 
+// The methods that get an answer of their own. Package net/http is too much to import for them.
+const (
+	MethodConnect = "CONNECT"
+	MethodGet     = "GET"
+	MethodHead    = "HEAD"
+)
+
 // A Request is what matters here of a request's header section.
 type Request struct {
 	Method, Scheme, Authority, Path string
@@ -34,7 +41,7 @@ func ParseRequest(p []byte) (*Request, *Error) {
 		Method: f.one(":method"), Scheme: f.one(":scheme"), Authority: f.one(":authority"), Path: f.one(":path"),
 		Upgrade: f.one(":protocol"), Origin: f.one("origin"),
 	}
-	connect, extended := r.Method == "CONNECT", f[":protocol"] != nil
+	connect, extended := r.Method == MethodConnect, f[":protocol"] != nil
 	if f[":authority"] == nil && !connect {
 		r.Authority = f.one("host")
 	}
@@ -80,7 +87,7 @@ func (f fields) describeContent() bool { return f["content-length"] != nil || f[
 // AppendRequest appends the HEADERS of a request for a session. It fails if the
 // result would be malformed.
 func AppendRequest(b []byte, r *Request) ([]byte, error) {
-	pairs := []string{":method", "CONNECT", ":protocol", r.Upgrade, ":scheme", "https", ":authority", r.Authority, ":path", r.Path}
+	pairs := []string{":method", MethodConnect, ":protocol", r.Upgrade, ":scheme", "https", ":authority", r.Authority, ":path", r.Path}
 	if r.Origin != "" {
 		pairs = append(pairs, "origin", r.Origin)
 	}
