@@ -71,7 +71,12 @@ func Deadline(within time.Duration) Action {
 }
 
 // shorter returns the shorter of two deadlines, where zero is none.
-func shorter(a, b time.Duration) time.Duration { return min(cmp.Or(a, b), cmp.Or(b, a)) }
+func shorter(a, b time.Duration) time.Duration {
+	if a == 0 || b != 0 && b < a {
+		return b
+	}
+	return a
+}
 
 // An effect is what the actions of one rule come to.
 type effect struct {

@@ -73,7 +73,7 @@ type operation struct {
 // The handler's OnReady waits until the paths are open and labelled and the
 // rules are answered, so that what is subscribed to there is steered from its
 // first object. It comes whatever the answers: see [Client.Err].
-func Connect(loop *transport.Loop, addr netip.AddrPort, u moqt.URL, tlsConf *tls.Config, config *ClientConfig, h moqt.Handler) (*Client, error) {
+func Connect(loop *transport.Loop, addr netip.AddrPort, u moqt.URL, tlsConfig *tls.Config, config *ClientConfig, h moqt.Handler) (*Client, error) {
 	config = cmp.Or(config, new(ClientConfig))
 	sessionConfig := *cmp.Or(config.Session, new(moqt.Config))
 	paths := cmp.Or(sessionConfig.Transport, new(transport.Config)).Paths
@@ -106,7 +106,7 @@ func Connect(loop *transport.Loop, addr netip.AddrPort, u moqt.URL, tlsConf *tls
 		}
 	}
 	var err error
-	if c.session, err = moqt.Connect(loop, addr, u, tlsConf, &sessionConfig, wrapped); err != nil {
+	if c.session, err = moqt.Connect(loop, addr, u, tlsConfig, &sessionConfig, wrapped); err != nil {
 		return nil, err
 	}
 	return c, nil

@@ -45,7 +45,8 @@ func withPaperStream(t testing.TB, run func(next func())) {
 	for _, r := range s.policy.rules {
 		rules = append(rules, r.installedRule)
 	}
-	s.setPolicy(newPolicy(rules, []Annotator{&s.pending, &flag{key: "leo_state", value: "reconf"}}))
+	leo := flag{key: "leo_state", value: "reconf"}
+	s.setPolicy(newPolicy(rules, []Annotator{s.pending.annotator(), leo.annotator()}))
 
 	group, now, sent, urgent := paperGroup(), pair.Now(), 0, 0
 	conn.Loop().Do(func() {

@@ -60,18 +60,15 @@ urgent = 200
 	// Output: rules.toml:4: rule.urgent: unknown key: did you mean "urgency"?
 }
 
-// small says size=small of an object that fits one packet.
-type small struct{}
-
-func (small) Key() string         { return "size" }
-func (small) OnPaths([]momq.Path) {}
-
-func (small) Annotate(_ time.Time, o *moqt.Outgoing) (string, bool) { return "small", o.Size <= 1100 }
-
 // An operator's own annotation, and a rule that acts on it.
 func ExampleAnnotator() {
+	small := func(*moqt.Session) momq.Annotator {
+		return momq.Annotator{Key: "size", Annotate: func(_ time.Time, o *moqt.Outgoing) (string, bool) {
+			return "small", o.Size <= 1100 // it fits one packet
+		}}
+	}
 	_, err := momq.NewServer(&momq.ServerConfig{
-		Annotators: []momq.AnnotatorFactory{func(*moqt.Session) momq.Annotator { return small{} }},
+		Annotators: []momq.AnnotatorFactory{small},
 		Rules: []momq.Rule{{
 			Name:    "small objects first",
 			Match:   []momq.Match{momq.Equals("size", "small")},

@@ -39,11 +39,11 @@ type pendingObject struct {
 	size    int
 }
 
-func (*pendingTracker) Key() string { return keyPending }
+func (t *pendingTracker) annotator() Annotator {
+	return Annotator{Key: keyPending, Annotate: t.annotate, OnPaths: func([]Path) { t.expiry = time.Time{} }}
+}
 
-func (t *pendingTracker) OnPaths([]Path) { t.expiry = time.Time{} }
-
-func (t *pendingTracker) Annotate(now time.Time, _ *moqt.Outgoing) (string, bool) {
+func (t *pendingTracker) annotate(now time.Time, _ *moqt.Outgoing) (string, bool) {
 	for _, o := range t.objects {
 		if t.refresh(now); o.size > t.windowOf(o.message) {
 			return "true", true

@@ -2,7 +2,6 @@ package momq
 
 import (
 	"cmp"
-	"encoding/binary"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -20,6 +19,10 @@ type installedRule struct {
 	scope []moqt.Namespace
 	// hits counts the objects that an operator's rule has matched.
 	hits *atomic.Uint64
+}
+
+func (r *installedRule) covers(ns moqt.Namespace) bool {
+	return slices.ContainsFunc(r.scope, ns.HasPrefix)
 }
 
 func compareRules(a, b *installedRule) int {
@@ -48,7 +51,7 @@ type policy struct {
 // A variable is the value of one key for the object at hand.
 type variable struct {
 	key       string
-	annotator Annotator // nil for metadata
+	annotator *Annotator // nil for metadata
 	serial    uint64
 	present   bool
 	value     []byte
@@ -56,26 +59,40 @@ type variable struct {
 
 // variables finds a variable by its key.
 type variables struct {
-	list  []*variable
 	byKey map[string]*variable
+	// slots settle most keys without hashing them: one is nil if no key leads to
+	// it, and crowded if several do.
+	slots [slotCount]*variable
 }
+
+const slotCount = 64
+
+var crowded = new(variable)
+
+// slot takes a key that is not empty.
+func slot[K string | []byte](key K) uint8 { return (uint8(len(key)) + 5*key[0]) % slotCount }
 
 func (vs *variables) add(v *variable) {
 	if vs.byKey == nil {
 		vs.byKey = map[string]*variable{}
 	}
-	vs.list, vs.byKey[v.key] = append(vs.list, v), v
+	vs.byKey[v.key] = v
+	if s := &vs.slots[slot(v.key)]; *s == nil {
+		*s = v
+	} else {
+		*s = crowded
+	}
 }
 
 func (vs *variables) find(key []byte) *variable {
-	// A few keys are told apart by their lengths sooner than one is hashed.
-	if len(vs.list) > 8 {
-		return vs.byKey[string(key)]
+	if len(key) == 0 {
+		return nil
 	}
-	for _, v := range vs.list {
-		if v.key == string(key) {
-			return v
-		}
+	switch v := vs.slots[slot(key)]; {
+	case v == nil || v.key == string(key):
+		return v
+	case v == crowded:
+		return vs.byKey[string(key)]
 	}
 	return nil
 }
@@ -98,8 +115,8 @@ func newPolicy(rules []*installedRule, annotators []Annotator) *policy {
 	p := new(policy)
 	bind := func(key string) *variable {
 		table, v := &p.metadata, &variable{key: key}
-		if i := slices.IndexFunc(annotators, func(a Annotator) bool { return a.Key() == key }); i >= 0 {
-			table, v.annotator = &p.annotations, annotators[i]
+		if i := slices.IndexFunc(annotators, func(a Annotator) bool { return a.Key == key }); i >= 0 {
+			table, v.annotator = &p.annotations, &annotators[i]
 		}
 		if table.byKey[key] == nil {
 			table.add(v)
@@ -132,10 +149,17 @@ func (p *policy) direct(now time.Time, o *moqt.Outgoing, d *scheduler.Directive)
 	p.load(now, o)
 	var v verdict
 	p.preferences.reset()
+rules:
 	for i := range p.rules {
 		r := &p.rules[i]
-		if !p.matches(r) {
+		if r.scope != nil && !r.covers(o.Name.Namespace) {
 			continue
+		}
+		for j := range r.tests {
+			t := &r.tests[j]
+			if value, ok := p.lookup(t.variable); !ok || !t.exists && !equal(value, t.want) {
+				continue rules
+			}
 		}
 		v.merge(r)
 		if r.prefer != nil {
@@ -158,7 +182,7 @@ func (p *policy) direct(now time.Time, o *moqt.Outgoing, d *scheduler.Directive)
 func (p *policy) load(now time.Time, o *moqt.Outgoing) {
 	p.object, p.now = o, now
 	p.serial++
-	if len(p.metadata.list) == 0 {
+	if p.metadata.byKey == nil {
 		return
 	}
 	for key, value := range o.Properties.Metadata().All() {
@@ -179,64 +203,14 @@ func (p *policy) lookup(v *variable) ([]byte, bool) {
 // annotate settles a variable that the object's metadata has not.
 func (p *policy) annotate(v *variable) {
 	v.serial, v.present = p.serial, false
-	if v.annotator != nil {
-		value, ok := v.annotator.Annotate(p.now, p.object)
-		v.present, v.value = ok, append(v.value[:0], value...)
-	}
-}
-
-func (p *policy) matches(r *boundRule) bool {
-	if r.scope != nil && !slices.ContainsFunc(r.scope, p.object.Name.Namespace.HasPrefix) {
-		return false
-	}
-	for i := range r.tests {
-		t := &r.tests[i]
-		if value, ok := p.lookup(t.variable); !ok || !t.exists && string(value) != t.want {
-			return false
+	if a := v.annotator; a != nil && a.Annotate != nil {
+		if value, ok := a.Annotate(p.now, p.object); ok {
+			v.present, v.value = true, append(v.value[:0], value...)
 		}
 	}
-	return true
 }
 
-// A preferenceCache merges the preferences of the rules that an object matches.
-// The transport keeps the list, so each is made once and never changed.
-type preferenceCache struct {
-	lists map[string][]scheduler.Label
-	// key holds the indices of the matching rules.
-	key []byte
-}
-
-// maxPreferenceLists bounds the cache. Objects that match more combinations of
-// rules than this cost allocations, not memory.
-const maxPreferenceLists = 64
-
-const indexSize = 4
-
-func (c *preferenceCache) reset() { c.key = c.key[:0] }
-
-func (c *preferenceCache) add(rule int) {
-	c.key = binary.LittleEndian.AppendUint32(c.key, uint32(rule))
-}
-
-func (c *preferenceCache) merged(rules []boundRule) []scheduler.Label {
-	switch len(c.key) {
-	case 0:
-		return nil
-	case indexSize:
-		return rules[binary.LittleEndian.Uint32(c.key)].prefer
-	}
-	if list, ok := c.lists[string(c.key)]; ok {
-		return list
-	}
-	var list []scheduler.Label
-	for index := range slices.Chunk(c.key, indexSize) {
-		for _, label := range rules[binary.LittleEndian.Uint32(index)].prefer {
-			list = appendPreference(list, label)
-		}
-	}
-	if c.lists == nil || len(c.lists) == maxPreferenceLists {
-		c.lists = map[string][]scheduler.Label{}
-	}
-	c.lists[string(c.key)] = list
-	return list
+// equal settles most comparisons without a call.
+func equal(b []byte, s string) bool {
+	return len(b) == len(s) && (len(b) == 0 || b[0] == s[0] && (len(b) == 1 || string(b) == s))
 }

@@ -21,17 +21,21 @@ type flag struct {
 	asked      int
 }
 
-func (f *flag) Key() string  { return f.key }
-func (*flag) OnPaths([]Path) {}
-func (f *flag) Annotate(time.Time, *moqt.Outgoing) (string, bool) {
-	f.asked++
-	return f.value, f.value != ""
+func (f *flag) annotator() Annotator {
+	return Annotator{Key: f.key, Annotate: func(time.Time, *moqt.Outgoing) (string, bool) {
+		f.asked++
+		return f.value, f.value != ""
+	}}
 }
 
 func allowAll(Rule) ([]moqt.Namespace, bool) { return nil, true }
 
 // steer returns the steering of a session that has installed the rules.
-func steer(t interface{ Fatal(...any) }, rules []Rule, annotators ...Annotator) *steering {
+func steer(t interface{ Fatal(...any) }, rules []Rule, flags ...*flag) *steering {
+	var annotators []Annotator
+	for _, f := range flags {
+		annotators = append(annotators, f.annotator())
+	}
 	store := ruleStore{limits: &defaultLimits}
 	for _, r := range rules {
 		if err := store.install(time.Unix(0, 0), r, allowAll); err != nil {
@@ -242,6 +246,19 @@ func TestPreferenceListsNeverChangeAndAreBounded(t *testing.T) {
 	}
 	if lists, longest := len(s.policy.preferences.lists), len(given[255]); lists > maxPreferenceLists || longest != maxPreferences {
 		t.Errorf("%d lists, the longest of %d labels", lists, longest)
+	}
+}
+
+func TestKeysThatShareASlotAreToldApart(t *testing.T) {
+	s := steer(t, []Rule{
+		{ID: 1, Match: []Match{Exists("ab")}, Actions: []Action{Urgency(1)}},
+		{ID: 2, Match: []Match{Exists("ac")}, Actions: []Action{Urgency(2)}},
+		{ID: 3, Match: []Match{Equals("xy", "10")}, Actions: []Action{Urgency(3)}},
+	})
+	for metadata, want := range map[string]uint8{"ab": 1, "ac": 2, "ad": 0, "=1 xy=10": 3, "xz=10": 0, "xy=11": 0} {
+		if got := s.send(object(metadata), 1).Priority; got != want {
+			t.Errorf("%q has the urgency %d, want %d", metadata, got, want)
+		}
 	}
 }
 

@@ -49,7 +49,7 @@ func (s *relaySession) start(uint64) {
 	s.paths = pathTable{conn: s.session.Conn(), fixed: config.FixedLabels}
 	s.reporter.start(s.session, &s.paths)
 	s.steering.pending.conn = s.session.Conn()
-	s.annotators = []Annotator{&s.steering.pending}
+	s.annotators = []Annotator{s.steering.pending.annotator()}
 	for _, factory := range config.Annotators {
 		s.annotators = append(s.annotators, factory(s.session))
 	}
@@ -87,7 +87,9 @@ func (s *relaySession) syncPaths() {
 		return
 	}
 	for _, a := range s.annotators {
-		a.OnPaths(s.paths.view)
+		if a.OnPaths != nil {
+			a.OnPaths(s.paths.view)
+		}
 	}
 	s.reporter.flush()
 }

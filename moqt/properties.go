@@ -69,6 +69,12 @@ func (p Properties) with(added wire.Pair) Properties {
 
 // Metadata returns an object's metadata, or nil.
 func (p Properties) Metadata() Metadata {
+	// It is looked up per subscriber, and is usually short and the first property.
+	if len(p) > 2 && p[0] == 0x80|propertyMetadata>>8 && p[1] == propertyMetadata&0xff && p[2] < 0x80 {
+		if end := 3 + int(p[2]); end <= len(p) {
+			return Metadata(p[3:end:end])
+		}
+	}
 	b, _ := p.Bytes(propertyMetadata)
 	return b
 }
@@ -88,15 +94,35 @@ func (m Metadata) Properties() Properties { return Properties(nil).WithBytes(pro
 // All yields the pairs in order, up to the first that is malformed.
 func (m Metadata) All() iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
-		for rest := []byte(m); len(rest) > 0; {
-			key, afterKey, _ := wire.CutBytes(rest)
-			value, afterValue, ok := wire.CutBytes(afterKey)
-			if !ok || !yield(key, value) {
+		for at := 0; at < len(m); {
+			// Every subscriber's rules read every object, so lengths of one byte cost no call.
+			key, keyEnd := at+1, at+1+int(m[at])
+			if m[at] >= 0x80 {
+				key, keyEnd = m.longField(at)
+			}
+			if keyEnd >= len(m) {
 				return
 			}
-			rest = afterValue
+			value, end := keyEnd+1, keyEnd+1+int(m[keyEnd])
+			if m[keyEnd] >= 0x80 {
+				value, end = m.longField(keyEnd)
+			}
+			if end > len(m) || !yield(m[key:keyEnd:keyEnd], m[value:end:end]) {
+				return
+			}
+			at = end
 		}
 	}
+}
+
+// longField returns the bounds of the field whose length begins at an offset.
+// They lie beyond m if the field does.
+func (m Metadata) longField(at int) (start, end int) {
+	field, rest, ok := wire.CutBytes(m[at:])
+	if end = len(m) - len(rest); !ok {
+		end++
+	}
+	return end - len(field), end
 }
 
 // Lookup returns the first value of key. It does not allocate.

@@ -53,14 +53,26 @@ func TestPropertiesStayInOrder(t *testing.T) {
 	}
 }
 
+// FuzzProperties holds the fast paths of metadata to the plain reading.
 func FuzzProperties(f *testing.F) {
-	f.Add([]byte(moqt.Metadata(nil).Add("a", "b").Properties()))
+	long := strings.Repeat("x", 128)
+	for _, m := range []moqt.Metadata{moqt.Metadata(nil).Add("a", "b"), moqt.Metadata(nil).Add(long, long).Add(long[1:], "")} {
+		f.Add([]byte(m.Properties()))
+		f.Add([]byte(m[:len(m)-2].Properties()))
+	}
 	f.Fuzz(func(t *testing.T, b []byte) {
 		p := moqt.Properties(b)
-		for key := range p.Metadata().All() {
-			if _, ok := p.Metadata().Lookup(string(key)); !ok {
-				t.Fatalf("key %q is listed and not found", key)
+		if plain, _ := p.Bytes(0x3801); !bytes.Equal(p.Metadata(), plain) {
+			t.Fatalf("the metadata is %x, want %x", p.Metadata(), plain)
+		}
+		d := moqt.NewDecoder(p.Metadata())
+		for key, value := range p.Metadata().All() {
+			if !bytes.Equal(key, d.Bytes()) || !bytes.Equal(value, d.Bytes()) || d.Err() != nil {
+				t.Fatalf("%q=%q is not the next pair", key, value)
 			}
+		}
+		if _, _ = d.Bytes(), d.Bytes(); d.Err() == nil {
+			t.Fatal("a pair is left out")
 		}
 		if v, ok := p.WithUint(0, 5).Uint(0); !ok || v != 5 {
 			t.Fatal("an added property is not found")

@@ -39,24 +39,16 @@ func (s Schedule) InZone(t time.Time) bool {
 // Marker returns the annotator that says leo_state=reconf during the schedule's
 // danger zones, in sessions that have a path labelled link_type=satellite.
 func Marker(s Schedule) momq.AnnotatorFactory {
-	return func(*moqt.Session) momq.Annotator { return &marker{schedule: s} }
-}
-
-type marker struct {
-	schedule Schedule
-	armed    bool
-}
-
-func (*marker) Key() string { return "leo_state" }
-
-func (m *marker) OnPaths(paths []momq.Path) {
-	satellite := scheduler.Label{Key: "link_type", Value: "satellite"}
-	m.armed = slices.ContainsFunc(paths, func(p momq.Path) bool { return p.Labels.Has(satellite) })
-}
-
-func (m *marker) Annotate(now time.Time, _ *moqt.Outgoing) (string, bool) {
-	if m.armed && m.schedule.InZone(now) {
-		return "reconf", true
+	return func(*moqt.Session) momq.Annotator {
+		armed := false
+		return momq.Annotator{
+			Key: "leo_state",
+			OnPaths: func(paths []momq.Path) {
+				armed = slices.ContainsFunc(paths, func(p momq.Path) bool { return p.Labels.Has(satellite) })
+			},
+			Annotate: func(now time.Time, _ *moqt.Outgoing) (string, bool) { return "reconf", armed && s.InZone(now) },
+		}
 	}
-	return "", false
 }
+
+var satellite = scheduler.Label{Key: "link_type", Value: "satellite"}

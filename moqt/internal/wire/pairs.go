@@ -64,11 +64,6 @@ func (b builder) pair(p *Pair, previous uint64) builder {
 // FindProperty returns the first property of a type, which may be among the
 // immutable ones.
 func FindProperty(properties []byte, typ uint64) (Pair, bool) {
-	// An object's metadata is looked up per subscriber, and usually stands alone.
-	if first, n := ReadVarint(properties); first == typ && typ%2 == 1 {
-		value, _, ok := CutBytes(properties[n:])
-		return Pair{Type: typ, Bytes: value}, ok
-	}
 	var found Pair
 	ok := false
 	_ = walkProperties(properties, func(p Pair) bool { // what precedes a fault still counts
