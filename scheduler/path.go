@@ -15,6 +15,9 @@ type Path struct {
 	// Window is the congestion window, InFlight the part in use, and MSS the
 	// size of a full packet, all in bytes.
 	Window, InFlight, MSS int
+	// SmoothedInFlight is what was in flight when the packets that measured RTT
+	// left, smoothed alike. With more than that in flight, RTT is out of date.
+	SmoothedInFlight int
 	// Rate is what the path is thought to deliver, in bytes per second. It is
 	// always positive.
 	Rate float64

@@ -45,6 +45,7 @@ func (c *Conn) sizeDatagrams() {
 		room = max(room, c.payloadRoom(p))
 	}
 	c.datagrams.MaxSize = max(min(room, c.peerDatagramLimit)-datagram.Overhead, 0)
+	c.datagrams.Multipath = len(c.paths.Live) > 1
 }
 
 // maxHeaderSize is that of the longest 0-RTT header.

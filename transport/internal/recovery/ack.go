@@ -71,6 +71,9 @@ func (s *Sender) OnAck(now time.Time, level Level, f *packet.Ack) error {
 	ack.LostBytes = s.detectLoss(now, level)
 	if got.packets > 0 {
 		ack.Sample = s.path.Delivery.TakeSample(now, s.path.RTT.Min())
+		if ack.RTT > 0 {
+			s.SmoothedInFlight += (ack.Sample.Stamp.InFlight - s.SmoothedInFlight) / 8
+		}
 		s.controller.OnAck(ack)
 	}
 	if !s.peer.MayBeBlocked {

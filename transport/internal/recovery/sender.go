@@ -64,6 +64,8 @@ type Counters struct {
 	BytesSent, PacketsSent, PacketsLost, SpuriousLosses int64
 	// Loss is the smoothed share of packets lost.
 	Loss float64
+	// SmoothedInFlight is the load under which the smoothed RTT was measured.
+	SmoothedInFlight int
 }
 
 // lossGain makes Loss an average over a few hundred packets.
@@ -84,7 +86,7 @@ func (s *Sender) Restart(now time.Time, path congestion.Path, factory congestion
 	s.GiveUp(Application)
 	s.MTU = MTU{ceiling: s.MTU.ceiling}
 	s.ecn = ecnValidator{counts: s.ecn.counts}
-	s.reorder = reordering{}
+	s.reorder, s.SmoothedInFlight = reordering{}, 0
 	s.timeouts, s.firstSample, s.lostSince = 0, time.Time{}, time.Time{}
 	path.MSS, path.InFlight = s.MTU.Size(), s.path.InFlight
 	s.start(now, path, factory)
