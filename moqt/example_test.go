@@ -93,3 +93,60 @@ func ExampleSession_Subscribe() {
 	network.RunFor(time.Second)
 	// Output: group 1: tock
 }
+
+// A subscriber takes only the base layer, which is subgroup 0.
+func ExampleSelection() {
+	network := netsim.NewPair(1, netsim.LinkConfig{RTT: 40 * time.Millisecond})
+	name := moqt.FullName{Namespace: moqt.Namespace{"demo"}, Name: "video"}
+	server, client := network.Server.Loops()[0], network.Client.Loops()[0]
+
+	track := moqt.NewTrack(server, name, moqt.TrackConfig{})
+	check(moqt.Serve(network.Server, network.ServerTLS, nil, func(*moqt.Session) moqt.Handler {
+		return moqt.Handler{OnSubscribe: func(p *moqt.Publication) {
+			p.Accept(track)
+			for id, layer := range []string{"base", "enhancement"} {
+				w := track.OpenSubgroup(moqt.Subgroup{ID: uint64(id)})
+				check(w.Write(moqt.Object{ID: uint64(id), Payload: []byte(layer)}))
+				w.Close()
+			}
+		}}
+	}))
+	client.Do(func() {
+		session, err := moqt.Connect(client, network.Addr, moqt.URL{}, network.ClientTLS, nil, moqt.Handler{})
+		check(err)
+		options := moqt.SubscribeOptions{Select: moqt.Subgroups(moqt.Range{First: 0, Last: 0})}
+		session.Subscribe(name, options, moqt.TrackHandler{OnObject: func(o moqt.Object) { fmt.Printf("%s\n", o.Payload) }})
+	})
+	network.RunFor(time.Second)
+	// Output: base
+}
+
+// Both ends offer an extension, whose one message greets the server.
+func ExampleExtension() {
+	const option, greeting = 0x7e00, 0x7e00
+	config := &moqt.Config{Extensions: []func(*moqt.Session) moqt.Extension{func(s *moqt.Session) moqt.Extension {
+		return moqt.Extension{
+			Option: option, Messages: []uint64{greeting},
+			OnStart: func(uint64) {
+				if s.IsClient() {
+					check(s.SendControl(greeting, moqt.AppendString(nil, "hello")))
+				}
+			},
+			OnMessage: func(_ uint64, body []byte) error {
+				d := moqt.NewDecoder(body)
+				fmt.Printf("%s\n", d.Bytes())
+				return d.Finish()
+			},
+		}
+	}}}
+
+	network := netsim.NewPair(1, netsim.LinkConfig{RTT: 40 * time.Millisecond})
+	check(moqt.Serve(network.Server, network.ServerTLS, config, func(*moqt.Session) moqt.Handler { return moqt.Handler{} }))
+	client := network.Client.Loops()[0]
+	client.Do(func() {
+		_, err := moqt.Connect(client, network.Addr, moqt.URL{}, network.ClientTLS, config, moqt.Handler{})
+		check(err)
+	})
+	network.RunFor(time.Second)
+	// Output: hello
+}

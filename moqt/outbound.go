@@ -38,7 +38,7 @@ func (s *Session) TakeTurns() {
 // A sender is what a publication and the answer to a fetch share: a request of
 // the peer's, and the streams of objects that it leads to.
 type sender struct {
-	*request
+	answerable
 	owner      streamOwner
 	number     uint64
 	priority   uint8 // the subscriber's
@@ -69,7 +69,7 @@ func (s *sender) init(r *request, owner streamOwner, params *wire.Params) {
 	out := &r.session.out
 	out.issued++
 	out.senders = append(out.senders, s)
-	*s = sender{request: r, owner: owner, number: out.issued, priority: params.Priority.Or(defaultPriority)}
+	*s = sender{answerable: answerable{r}, owner: owner, number: out.issued, priority: params.Priority.Or(defaultPriority)}
 }
 
 // canNumber reports whether the draft's integers reach the object.

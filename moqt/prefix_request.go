@@ -10,7 +10,7 @@ import (
 // A PrefixRequest is the peer's SUBSCRIBE_NAMESPACE or SUBSCRIBE_TRACKS. Draft 16
 // can ask for both at once, which comes as one and, once that is accepted, the other.
 type PrefixRequest struct {
-	*request
+	answerable
 	tracks, both bool
 	// params are the defaults of the subscriptions that the request leads to.
 	params   wire.Params
@@ -58,7 +58,7 @@ func (p *PrefixRequest) Accept(onPrefix func()) {
 func (p *PrefixRequest) offerTracks() {
 	if s := p.session; !p.ended {
 		r := &request{session: s, name: p.name, tokens: p.tokens}
-		p.twin = &PrefixRequest{request: r, tracks: true, params: p.params, twin: p}
+		p.twin = &PrefixRequest{answerable: answerable{r}, tracks: true, params: p.params, twin: p}
 		s.requests.peerOpen++
 		offer(r, p.twin, s.handler.OnSubscribeTracks)
 	}

@@ -81,17 +81,10 @@ type RequestHandler struct {
 // Session returns the session of the request.
 func (r *request) Session() *Session { return r.session }
 
-// Tokens returns the authorization tokens that the peer sent with the request.
-func (r *request) Tokens() [][]byte { return r.tokens }
-
-// SetOnEnd has f called once when the request ends, whichever end ends it.
-func (r *request) SetOnEnd(f func(error)) { r.onEnd = f }
-
 // Cancel ends the request abruptly, with [ErrCanceled].
 func (r *request) Cancel() { r.abort(ResetCanceled, ErrCanceled) }
 
-// Reject refuses a request of the peer's that is still unanswered.
-func (r *request) Reject(e *RequestError) {
+func (r *request) reject(e *RequestError) {
 	if r.pending() {
 		r.answered = true
 		_ = r.send(r.refusal(e)) // which always fits
@@ -100,19 +93,8 @@ func (r *request) Reject(e *RequestError) {
 	}
 }
 
-// Revoke ends a request at once, in any state, because its authorization has
-// lapsed. One that is still unanswered is refused.
-func (r *request) Revoke(e *RequestError) {
-	if p, ok := r.role.(*Publication); ok && !r.pending() && r.carrier != nil {
-		p.stop(ResetExpiredToken, DoneUnauthorized, e)
-		return
-	}
-	r.Reject(e)
-	r.abort(ResetExpiredToken, e)
-}
-
 func (r *request) refuse(code RequestCode, reason string) {
-	r.Reject(&RequestError{Code: code, Reason: reason})
+	r.reject(&RequestError{Code: code, Reason: reason})
 }
 
 func (r *request) refusal(e *RequestError) *wire.RequestError {

@@ -201,11 +201,11 @@ func (s *Session) begin(r *request, m wire.Message) (err error) {
 	case s.control.goingAway:
 		r.refuse(CodeGoingAway, "")
 	case s.requests.peerOpen > s.config.MaxRequests:
-		r.Reject(errTooManyRequests)
+		r.reject(errTooManyRequests)
 	case r.name.Namespace.reserved():
-		r.Reject(errReserved)
+		r.reject(errReserved)
 	case invalid != nil:
-		r.Reject(invalid)
+		r.reject(invalid)
 	default:
 		r.ranges = r.ranges.Updated(head.Params.Ranges)
 		err = s.route(r, first)
@@ -225,11 +225,11 @@ func (s *Session) route(r *request, m wire.Request) error {
 	case *wire.TrackStatus:
 		s.receiveTrackStatus(r, m)
 	case *wire.PublishNamespace:
-		offer(r, &Announcement{request: r}, s.handler.OnPublishNamespace)
+		offer(r, &Announcement{answerable: answerable{r}}, s.handler.OnPublishNamespace)
 	case *wire.SubscribeNamespace:
-		s.receivePrefix(&PrefixRequest{request: r, tracks: m.Tracks && s.handler.OnSubscribeNamespace == nil, both: m.Tracks, params: m.Params})
+		s.receivePrefix(&PrefixRequest{answerable: answerable{r}, tracks: m.Tracks && s.handler.OnSubscribeNamespace == nil, both: m.Tracks, params: m.Params})
 	case *wire.SubscribeTracks:
-		s.receivePrefix(&PrefixRequest{request: r, tracks: true, params: m.Params})
+		s.receivePrefix(&PrefixRequest{answerable: answerable{r}, tracks: true, params: m.Params})
 	}
 	return nil
 }

@@ -56,20 +56,26 @@ func TestPublicationIsRevokedOrItsUpdateRefused(t *testing.T) {
 }
 
 func TestEitherEndCancels(t *testing.T) {
-	type request interface {
-		Cancel()
+	type request interface{ Cancel() }
+	type peerRequest interface {
+		request
 		SetOnEnd(func(error))
 	}
 	for _, byClient := range []bool{true, false} {
 		var track *moqt.Track
 		var ours, theirs []request
-		take := func(r request) { theirs = append(theirs, r) }
+		ended := 0
+		end := func(error) { ended++ }
+		take := func(r peerRequest) {
+			r.SetOnEnd(end)
+			theirs = append(theirs, r)
+		}
 		p := newPair(t, pairConfig{serverHandler: moqt.Handler{
 			OnSubscribe: func(r *moqt.Publication) {
 				take(r)
 				r.Accept(moqt.NewTrack(r.Session().Loop(), video, moqt.TrackConfig{}))
 			},
-			OnPublish:            func(r *moqt.Subscription) { take(r); r.Accept(moqt.SubscribeOptions{}, moqt.TrackHandler{}) },
+			OnPublish:            func(r *moqt.Subscription) { take(r); r.Accept(moqt.SubscribeOptions{}, moqt.TrackHandler{OnEnd: end}) },
 			OnFetch:              func(r *moqt.FetchRequest) { take(r); r.Accept(moqt.FetchInfo{}) },
 			OnPublishNamespace:   func(r *moqt.Announcement) { take(r); r.Accept() },
 			OnSubscribeNamespace: func(r *moqt.PrefixRequest) { take(r); r.Accept(nil) },
@@ -78,16 +84,12 @@ func TestEitherEndCancels(t *testing.T) {
 		p.client.Do(func() {
 			c := p.client.Session
 			ours = []request{
-				c.Subscribe(video, moqt.SubscribeOptions{}, moqt.TrackHandler{}), c.Publish(track, moqt.RequestHandler{}),
-				c.Fetch(video, moqt.FetchOptions{}, moqt.FetchHandler{}), c.PublishNamespace(video.Namespace, moqt.RequestHandler{}),
-				c.SubscribeNamespace(nil, moqt.NamespaceHandler{}),
+				c.Subscribe(video, moqt.SubscribeOptions{}, moqt.TrackHandler{OnEnd: end}), c.Publish(track, moqt.RequestHandler{OnEnd: end}),
+				c.Fetch(video, moqt.FetchOptions{}, moqt.FetchHandler{OnEnd: end}), c.PublishNamespace(video.Namespace, moqt.RequestHandler{OnEnd: end}),
+				c.SubscribeNamespace(nil, moqt.NamespaceHandler{OnEnd: end}),
 			}
 		})
 		p.RunFor(time.Second)
-		ended := 0
-		for _, r := range slices.Concat(ours, theirs) {
-			r.SetOnEnd(func(error) { ended++ })
-		}
 		peer, requests := p.server, theirs
 		if byClient {
 			peer, requests = p.client, ours

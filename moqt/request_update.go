@@ -2,13 +2,6 @@ package moqt
 
 import "github.com/plait-quic/plait/moqt/internal/wire"
 
-// SetOnUpdate has check called for each update that the peer makes to the
-// request, before it takes effect. It gets the update's own tokens, and the
-// namespace or prefix that the request would then have. A refusal ends the request.
-func (r *request) SetOnUpdate(check func(tokens [][]byte, ns Namespace) *RequestError) {
-	r.onUpdate = check
-}
-
 // https://www.ietf.org/archive/id/draft-ietf-moq-transport-19.html#name-request_update
 func (r *request) receiveUpdate(m *wire.RequestUpdate) error {
 	s := r.session
@@ -65,7 +58,7 @@ func (r *request) answerUpdates(answer wire.Message) {
 // failUpdate refuses an update, which ends the request.
 func (r *request) failUpdate(e *RequestError) {
 	if r.pending() {
-		r.Reject(e)
+		r.reject(e)
 		return
 	}
 	r.answerUpdates(r.refusal(e))

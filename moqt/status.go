@@ -35,22 +35,23 @@ func unsupported(properties []byte) *RequestError {
 	return nil
 }
 
-// A statusQuery is our TRACK_STATUS.
-type statusQuery struct {
+// A StatusQuery is our TRACK_STATUS.
+type StatusQuery struct {
 	*request
 	info TrackInfo
 }
 
-// TrackStatus asks what a subscription to the track would be told.
+// TrackStatus asks what a subscription to the track would be told, and calls
+// done once.
 // https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-track_status
-func (s *Session) TrackStatus(name FullName, done func(TrackInfo, error)) (cancel func()) {
-	q := &statusQuery{}
+func (s *Session) TrackStatus(name FullName, done func(TrackInfo, error)) *StatusQuery {
+	q := &StatusQuery{}
 	q.request = s.newRequest(name, func(err error) { done(q.info, err) })
 	q.issue(q, &wire.TrackStatus{RequestHead: wire.RequestHead{Namespace: name.Namespace}, Name: name.Name}, 0)
-	return q.Cancel
+	return q
 }
 
-func (q *statusQuery) accepted(m wire.Message) error {
+func (q *StatusQuery) accepted(m wire.Message) error {
 	if err := q.session.draft.CheckOK(m, wire.TrackStatusOK); err != nil {
 		return err
 	}
@@ -62,11 +63,11 @@ func (q *statusQuery) accepted(m wire.Message) error {
 }
 
 // A StatusRequest is the peer's TRACK_STATUS.
-type StatusRequest struct{ *request }
+type StatusRequest struct{ answerable }
 
 func (s *Session) receiveTrackStatus(r *request, m *wire.TrackStatus) {
 	r.name.Name = m.Name
-	offer(r, &StatusRequest{r}, orTracks(s.handler.OnTrackStatus, r, func(q *StatusRequest, t *Track) { q.Accept(t.info) }))
+	offer(r, &StatusRequest{answerable{r}}, orTracks(s.handler.OnTrackStatus, r, func(q *StatusRequest, t *Track) { q.Accept(t.info) }))
 }
 
 // Name returns the track that the peer asks about.
@@ -100,7 +101,7 @@ func orTracks[R role](handle func(R), r *request, serve func(R, *Track)) func(R)
 		case t == nil:
 			r.refuse(CodeDoesNotExist, "no such track")
 		case t.loop != r.session.loop:
-			r.Reject(errOtherLoop)
+			r.reject(errOtherLoop)
 		default:
 			serve(role, t)
 		}

@@ -33,6 +33,7 @@ type TrackHandler struct {
 
 // A SubgroupSink takes the pieces of a subgroup's objects, and then Close or
 // Reset. A [*SubgroupWriter] is one. An error stops the stream, and Reset follows.
+// The interface will not gain methods.
 type SubgroupSink interface {
 	Write(Object) error
 	Close()
@@ -42,7 +43,7 @@ type SubgroupSink interface {
 // A Subscription is the subscriber's end of one: our SUBSCRIBE, or the peer's PUBLISH.
 // https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-subscriptions
 type Subscription struct {
-	*request
+	answerable
 	handler TrackHandler
 	options SubscribeOptions
 	info    TrackInfo
@@ -70,7 +71,7 @@ type Subscription struct {
 
 // Subscribe asks for the objects that a track publishes from now on.
 func (s *Session) Subscribe(name FullName, options SubscribeOptions, h TrackHandler) *Subscription {
-	sub := &Subscription{request: s.newRequest(name, h.OnEnd), handler: h, options: options}
+	sub := &Subscription{answerable: answerable{s.newRequest(name, h.OnEnd)}, handler: h, options: options}
 	m := &wire.Subscribe{RequestHead: wire.RequestHead{Namespace: name.Namespace, Params: options.params()}, Name: name.Name}
 	m.Params.Rendezvous = nonzero(options.Wait)
 	m.Params.NewGroup.Set = options.NewGroup
@@ -125,7 +126,7 @@ func (sub *Subscription) accepted(m wire.Message) error {
 
 func (s *Session) receivePublish(r *request, m *wire.Publish) error {
 	r.name.Name = m.Name
-	sub := &Subscription{request: r}
+	sub := &Subscription{answerable: answerable{r}}
 	for _, other := range roles(s, func(other *Subscription) bool {
 		return !s.draft.AllowsDuplicates() && other.done == nil && other.name.equal(r.name)
 	}) {
@@ -140,7 +141,7 @@ func (s *Session) receivePublish(r *request, m *wire.Publish) error {
 	}
 	if refusal := unsupported(m.Properties); refusal != nil {
 		r.role = sub
-		r.Reject(refusal)
+		r.reject(refusal)
 		return nil
 	}
 	offer(r, sub, s.handler.OnPublish)
@@ -254,173 +255,4 @@ func (sub *Subscription) updateScope() wire.Scope {
 		return 0
 	}
 	return wire.ScopeUpdatePublish
-}
-
-func (sub *Subscription) received(m wire.Message) error {
-	done, ok := m.(*wire.PublishDone)
-	if !ok || sub.done != nil {
-		return errUnexpected
-	}
-	sub.done = done
-	sub.drain()
-	return nil
-}
-
-func (sub *Subscription) peerFinished() {
-	sub.peerCanceled(&DoneError{DoneInternalError, "the publisher left without PUBLISH_DONE"})
-}
-
-func (sub *Subscription) peerCanceled(err error) {
-	if sub.done == nil {
-		sub.abort(ResetCanceled, err)
-	}
-}
-
-// drain ends the subscription once PUBLISH_DONE has come and so has all that it counts.
-// https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-publish_done
-func (sub *Subscription) drain() {
-	if sub.done == nil || sub.ended || sub.pending() {
-		return
-	}
-	switch complete := len(sub.streams) == 0 && sub.join == nil && sub.seen >= sub.done.Streams; {
-	case DoneStatus(sub.done.Status) == DoneTooFarBehind: // it has reset streams that we may never see
-		sub.conclude()
-	case complete && sub.datagrams:
-		sub.datagrams = false
-		sub.timer.set(sub.session.loop, datagramLull, sub.drain)
-	case complete:
-		sub.conclude()
-	case !sub.timer.isSet():
-		sub.progress = false
-		sub.timer.set(sub.session.loop, sub.patience(), sub.stalled)
-	}
-}
-
-func (sub *Subscription) patience() time.Duration {
-	p := sub.info.Properties
-	return max(drainTimeout,
-		sooner(sub.options.ObjectTimeout, p.duration(PropertyObjectTimeout)),
-		sooner(sub.options.SubgroupTimeout, p.duration(PropertySubgroupTimeout)))
-}
-
-// stalled gives up on streams that have not begun: they were reset before their
-// headers, or the count is a guess. A stream that has begun ends by itself.
-func (sub *Subscription) stalled() {
-	if sub.progress || len(sub.streams) > 0 || sub.join != nil {
-		sub.drain()
-	} else {
-		sub.conclude()
-	}
-}
-
-// publisherLeft stops waiting for what may not exist: more datagrams, or streams
-// that the publisher did not count.
-func (sub *Subscription) publisherLeft() {
-	const uncounted = 1<<62 - 1
-	if done := sub.done; done != nil && len(sub.streams) == 0 && sub.join == nil && (sub.seen >= done.Streams || done.Streams >= uncounted) {
-		sub.conclude()
-	}
-}
-
-func (sub *Subscription) conclude() {
-	if status := DoneStatus(sub.done.Status); status == DoneTrackEnded || status == DoneSubscriptionEnded {
-		sub.end(nil)
-	} else {
-		sub.end(&DoneError{status, sub.done.Reason})
-	}
-	sub.finish()
-}
-
-func (sub *Subscription) cleanUp(err error) {
-	if sub.hasAlias {
-		sub.session.in.unbind(sub)
-	}
-	if sub.join != nil {
-		sub.join.Cancel()
-	}
-	for _, r := range sub.streams {
-		r.stop(ResetCanceled)
-		sub.session.later(func() { sub.reportEnd(r, err) })
-	}
-	sub.streams = nil
-}
-
-func (sub *Subscription) attach(r *inStream) {
-	r.to, r.piecewise = sub, sub.handler.OnSubgroup != nil
-	sub.streams = append(sub.streams, r)
-	sub.seen++
-}
-
-// admit checks an object of a stream or a datagram.
-func (sub *Subscription) admit(header *wire.Object) (Object, bool) {
-	o, ok := sub.checkObject(header)
-	if sub.nextGroup = max(sub.nextGroup, o.Group+1); header.DefaultPriority {
-		o.Priority = sub.defaultPriority
-	}
-	if end := sub.endOfTrack; end.Set && o.Status == StatusNormal && o.Location().Compare(end.Value) >= 0 {
-		sub.malformed("an object follows the end of its track")
-		return o, false
-	}
-	if o.Status == StatusEndOfTrack {
-		sub.endOfTrack = wire.Some(o.Location())
-	}
-	return o, ok
-}
-
-func (sub *Subscription) begin(r *inStream, header *wire.Object) (Object, bool) {
-	o, ok := sub.admit(header)
-	if ok && r.subgroup == nil {
-		r.subgroup = &Subgroup{o.Group, o.Subgroup, o.Priority, r.header.EndOfGroup && len(sub.ranges) == 0, !r.header.FirstObject}
-		if r.piecewise {
-			r.sink = sub.handler.OnSubgroup(*r.subgroup)
-		}
-	}
-	return o, ok
-}
-
-func (sub *Subscription) deliver(r *inStream, o Object) {
-	if !r.piecewise {
-		sub.deliverWhole(o)
-	} else if !sub.passes(sub.info.Properties, &o) {
-		return
-	} else if err := r.sink.Write(o); err != nil && !r.done {
-		r.stop(ResetCanceled)
-		sub.streamEnded(r, err)
-	}
-}
-
-func (sub *Subscription) receiveDatagram(header *wire.Object, p []byte) {
-	if o, ok := sub.admit(header); ok {
-		o.Payload, sub.datagrams = p[len(p)-o.Size:], true
-		sub.deliverWhole(o)
-	}
-}
-
-// deliverWhole leaves to the fetch what a PUBLISH sent before it heard of our filter.
-func (sub *Subscription) deliverWhole(o Object) {
-	if (!sub.joinedTo.Set || o.Location().Compare(sub.joinedTo.Value) > 0) && sub.passes(sub.info.Properties, &o) {
-		call(sub.handler.OnObject, o)
-	}
-}
-
-func (sub *Subscription) streamEnded(r *inStream, err error) {
-	sub.streams, sub.progress = without(sub.streams, r), true
-	sub.reportEnd(r, err)
-	sub.drain()
-}
-
-func (sub *Subscription) reportEnd(r *inStream, err error) {
-	switch reset, isReset := errors.AsType[*ResetError](err); {
-	case r.subgroup == nil:
-	case !r.piecewise:
-		if sub.handler.OnSubgroupEnd != nil {
-			sub.handler.OnSubgroupEnd(*r.subgroup, err)
-		}
-	case err == nil:
-		r.sink.Close()
-	case isReset:
-		r.sink.Reset(reset.Code)
-	default:
-		r.sink.Reset(ResetCanceled)
-	}
 }

@@ -2,8 +2,10 @@ package relay_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
+	"time"
 
 	"github.com/plait-quic/plait/moqt"
 	"github.com/plait-quic/plait/moqt/relay"
@@ -11,12 +13,13 @@ import (
 	"github.com/plait-quic/plait/transport/netsim"
 )
 
-func ExampleNew() {
-	check := func(err error) {
-		if err != nil {
-			log.Fatal(err)
-		}
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
 	}
+}
+
+func ExampleNew() {
 	clientTLS, serverTLS := netsim.TLSConfigs()
 	endpoint, err := transport.NewEndpoint(transport.EndpointConfig{Addrs: []string{"127.0.0.1:0"}})
 	check(err)
@@ -32,4 +35,28 @@ func ExampleNew() {
 	stats := r.Stats()
 	fmt.Println(stats.Sessions, "session,", stats.Namespaces, "namespace")
 	// Output: 1 session, 1 namespace
+}
+
+// Anyone may subscribe, and publish only under "public". Package token has an
+// Authorize for signed tokens.
+func ExampleConfig_authorize() {
+	network := netsim.NewPair(1, netsim.LinkConfig{RTT: 40 * time.Millisecond})
+	_, err := relay.New(network.Server, network.ServerTLS, &relay.Config{
+		Authorize: func(r relay.Request) (relay.Grant, error) {
+			if r.Right == relay.Publish && !r.Namespace.HasPrefix(moqt.Namespace{"public"}) {
+				return relay.Grant{}, errors.New("only the log sees this")
+			}
+			return relay.Grant{}, nil
+		},
+	})
+	check(err)
+
+	client := network.Client.Loops()[0]
+	client.Do(func() {
+		session, err := moqt.Connect(client, network.Addr, moqt.URL{}, network.ClientTLS, nil, moqt.Handler{})
+		check(err)
+		session.PublishNamespace(moqt.Namespace{"news"}, moqt.RequestHandler{OnEnd: func(err error) { fmt.Println(err) }})
+	})
+	network.RunFor(time.Second)
+	// Output: request refused: UNAUTHORIZED
 }

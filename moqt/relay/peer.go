@@ -127,7 +127,7 @@ func (p *peer) trackStatus(request *moqt.StatusRequest, pm *permit) {
 		if h := home.hubs[key]; h != nil && h.live {
 			answer(h.info, nil)
 		} else if up = home.provider(name); up != nil {
-			up.shard.loop.Post(func() { cancel = up.session.TrackStatus(name, answer) })
+			up.shard.loop.Post(func() { cancel = up.session.TrackStatus(name, answer).Cancel })
 		} else {
 			answer(moqt.TrackInfo{}, errNoPublisher)
 		}
