@@ -214,3 +214,32 @@ func TestEachRequestBringsOneNewGroup(t *testing.T) {
 		}
 	})
 }
+
+func TestPublisherMaySubscribeToItself(t *testing.T) {
+	w := newWorld(t, 2, nil)
+	p, announced := w.publisher(moqt.TrackConfig{})
+	pushed := p.NewSource(t, catalog, moqt.TrackConfig{})
+	p.Do(func() { p.Publish(pushed.Track, moqt.RequestHandler{}) })
+	w.RunFor(time.Second)
+	for _, source := range []*moqttest.Source{announced, pushed} {
+		sink := p.Subscribe(t, source.Name(), moqt.SubscribeOptions{})
+		w.Await("an answer", sink.Answered)
+		source.WriteGroup(0, 2, 10)
+		w.finish(source, sink)
+		sink.Expect(moqttest.Grid(0, 0, 2))
+	}
+}
+
+func TestWaitingSubscriberIsNotAlsoOfferedTheTrack(t *testing.T) {
+	w := newWorld(t, 2, nil)
+	offered := false
+	viewer := w.speaker(19, moqt.Handler{OnPublish: func(*moqt.Subscription) { offered = true }}) // which would take both
+	viewer.Do(func() { viewer.SubscribeTracks(nil, moqt.NamespaceHandler{}) })
+	sink := viewer.Subscribe(t, video, patient)
+	w.RunFor(time.Second)
+	p := w.connect()
+	p.Do(func() { p.Publish(p.NewSource(t, video, moqt.TrackConfig{}).Track, moqt.RequestHandler{}) })
+	if w.RunFor(time.Second); !sink.Accepted || offered {
+		t.Errorf("accepted: %v, offered: %v", sink.Accepted, offered)
+	}
+}
