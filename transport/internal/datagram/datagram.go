@@ -18,6 +18,9 @@ import (
 const (
 	// Capacity is how many datagrams can wait.
 	Capacity = 1024
+	// classFloor is how many of each class can wait even in a full queue, so that
+	// no class shuts another out.
+	classFloor = 64
 	// Overhead is the most that a frame adds to a datagram.
 	Overhead = 3
 )
@@ -80,7 +83,7 @@ func (q *Queue) Push(p []byte, order scheduler.Order, d *scheduler.Directive) (s
 	switch {
 	case len(p) > q.MaxSize:
 		return 0, ErrTooLarge
-	case q.count == Capacity:
+	case q.count >= Capacity && q.waiting(d.Class) >= classFloor:
 		return 0, ErrFull
 	}
 	data := buffers.Get().(*buffer)
@@ -95,6 +98,15 @@ func (q *Queue) Push(p []byte, order scheduler.Order, d *scheduler.Directive) (s
 		l.Refresh()
 	}
 	return id, nil
+}
+
+func (q *Queue) waiting(class scheduler.Class) (count int) {
+	for _, l := range q.lines {
+		if l.rank.Class.Effective() == class.Effective() {
+			count += l.items.Len()
+		}
+	}
+	return count
 }
 
 func (q *Queue) lineOf(rank scheduler.Rank) *line {
