@@ -41,7 +41,7 @@ func run(ctx context.Context, out io.Writer) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	// A real program brings its own certificate.
-	clientTLS, serverTLS := netsim.TLSConfigs(channel.Protocol)
+	clientTLS, serverTLS := netsim.TLSConfigs(channel.ALPN)
 	listener, err := channel.Listen("127.0.0.1:0", serverTLS, nil)
 	if err != nil {
 		return err

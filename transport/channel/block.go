@@ -30,7 +30,8 @@ func (b *block) add(data []byte, d scheduler.Directive) int {
 	if index > 0 && !deadline.IsZero() && (old.Deadline.IsZero() || old.Deadline.After(deadline)) {
 		deadline = old.Deadline
 	}
-	if index == 0 || rank(d.Class) < rank(old.Class) || rank(d.Class) == rank(old.Class) && d.Priority > old.Priority {
+	class, oldClass := d.Class.Effective(), old.Class.Effective()
+	if index == 0 || class < oldClass || class == oldClass && d.Priority > old.Priority {
 		b.directive = d
 	}
 	b.directive.Deadline, b.directive.Affinity = deadline, 0

@@ -23,7 +23,7 @@ func must[T any](value T, err error) T {
 func TestTheBlockingFace(t *testing.T) {
 	const count = 100
 	ctx := t.Context()
-	clientTLS, serverTLS := netsim.TLSConfigs(Protocol)
+	clientTLS, serverTLS := netsim.TLSConfigs(ALPN)
 	listener := must(Listen("127.0.0.1:0", serverTLS, nil))
 	defer listener.Close()
 	client := must(Dial(ctx, listener.Addr().String(), clientTLS, nil))

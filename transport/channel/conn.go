@@ -104,6 +104,12 @@ func (c *Conn) Stats() (stats transport.ConnStats) {
 	return stats
 }
 
+// Recovered is [Session.Recovered].
+func (c *Conn) Recovered() (symbols int64) {
+	c.loop.Do(func() { symbols = c.session.Recovered() })
+	return symbols
+}
+
 // Close ends the connection at once. Close its senders first, if their messages
 // are to arrive.
 func (c *Conn) Close() error {
@@ -159,10 +165,10 @@ func (s *Sender) Send(ctx context.Context, p []byte) error {
 	return s.SendMessage(ctx, p, scheduler.Directive{Balancing: scheduler.MultiPath})
 }
 
-// SendMessage is [EventSender.Send], except that it waits while the queue is full.
+// SendMessage is [EventSender.SendMessage], except that it waits while the queue is full.
 func (s *Sender) SendMessage(ctx context.Context, p []byte, d scheduler.Directive) error {
 	return s.conn.await(ctx, func() (bool, error) {
-		if err := s.event.Send(p, d); !errors.Is(err, ErrQueueFull) {
+		if err := s.event.SendMessage(p, d); !errors.Is(err, ErrQueueFull) {
 			return true, err
 		}
 		return false, nil

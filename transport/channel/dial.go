@@ -26,12 +26,12 @@ func (o *Options) orDefault() Options {
 	return *o
 }
 
-func withProtocol(config *tls.Config) *tls.Config {
+func withALPN(config *tls.Config) *tls.Config {
 	if config = config.Clone(); config == nil {
 		config = new(tls.Config)
 	}
 	if len(config.NextProtos) == 0 {
-		config.NextProtos = []string{Protocol}
+		config.NextProtos = []string{ALPN}
 	}
 	return config
 }
@@ -39,7 +39,7 @@ func withProtocol(config *tls.Config) *tls.Config {
 // Dial connects to host:port, with sockets that last until the connection's
 // Close. The context bounds only the handshake.
 func Dial(ctx context.Context, addr string, tlsConfig *tls.Config, options *Options) (*Conn, error) {
-	c, err := dial(ctx, addr, withProtocol(tlsConfig), options.orDefault())
+	c, err := dial(ctx, addr, withALPN(tlsConfig), options.orDefault())
 	// This is TLS's no_application_protocol: https://www.rfc-editor.org/rfc/rfc9001#section-8.1
 	if refusal, ok := errors.AsType[*transport.TransportError](err); ok && refusal.Code == 0x178 {
 		err = fmt.Errorf("%w: %w", ErrNoChannels, err)
@@ -115,7 +115,7 @@ func Listen(addr string, tlsConfig *tls.Config, options *Options) (*Listener, er
 		return endpoint.Close()
 	})
 	o := options.orDefault()
-	err = endpoint.Serve(withProtocol(tlsConfig), o.Transport, func(event *transport.EventConn) transport.Handler {
+	err = endpoint.Serve(withALPN(tlsConfig), o.Transport, func(event *transport.EventConn) transport.Handler {
 		c := newConn(event.Loop(), o.Channels)
 		c.session.conn = event // Accept may return before OnEstablished
 		select {

@@ -62,12 +62,15 @@ func (s *EventSender) Name() string { return s.name }
 // Stats returns the channel's counters.
 func (s *EventSender) Stats() SendStats { return s.stats }
 
-// Send queues a copy of p. The directive goes to the transport with it, except
+// Send is SendMessage.
+func (s *EventSender) Send(p []byte, d scheduler.Directive) error { return s.SendMessage(p, d) }
+
+// SendMessage queues a copy of p. The directive goes to the transport with it, except
 // for Report. A message that is past its deadline is neither sent nor repaired,
 // unless the channel is reliable, where a deadline only hurries it.
 //
 // It fails with [ErrTooLarge], [ErrQueueFull], or the reason why the channel ended.
-func (s *EventSender) Send(p []byte, d scheduler.Directive) error {
+func (s *EventSender) SendMessage(p []byte, d scheduler.Directive) error {
 	switch {
 	case s.err != nil:
 		return s.err

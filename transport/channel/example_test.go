@@ -1,6 +1,8 @@
 package channel_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"log"
 	"time"
@@ -32,8 +34,7 @@ func (printer) OnReadable(r *channel.EventReceiver) {
 	}
 }
 
-// The event face, on a simulated network. The program in examples/channels shows
-// the blocking one.
+// The event face, on a simulated network.
 func ExampleSession() {
 	pair := netsim.NewPair(1)
 	defer pair.Close()
@@ -46,4 +47,35 @@ func ExampleSession() {
 	}
 	pair.RunFor(time.Second)
 	// Output: greetings (adaptive-fec): hello
+}
+
+// The blocking face, on loopback.
+func Example() {
+	ctx := context.Background()
+	clientTLS, serverTLS := netsim.TLSConfigs(channel.ALPN) // a real program brings its own certificate
+	listener := check(channel.Listen("127.0.0.1:0", serverTLS, nil))
+	defer listener.Close()
+	client := check(channel.Dial(ctx, listener.Addr().String(), clientTLS, nil))
+	defer client.Close()
+	server := check(listener.Accept(ctx))
+
+	out := check(client.Open(ctx, "firmware", channel.Policy{Delivery: channel.Rateless, Class: scheduler.Bulk}))
+	if err := errors.Join(out.Send(ctx, make([]byte, 5000)), out.Close(ctx)); err != nil {
+		fmt.Println(err)
+	}
+
+	in := check(server.Accept(ctx))
+	fmt.Println(in.Name(), in.Delivery(), len(check(in.Receive(ctx))))
+	_, err := in.Receive(ctx)
+	fmt.Println(err)
+	// Output:
+	// firmware rateless 5000
+	// EOF
+}
+
+func check[T any](value T, err error) T {
+	if err != nil {
+		log.Fatal(err)
+	}
+	return value
 }

@@ -1,6 +1,7 @@
 package channel
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 	"strings"
@@ -143,6 +144,38 @@ func FuzzParsers(f *testing.F) {
 			if _, whole, err := new(reassembly).add(f); err != nil || whole != (f.count == 1) {
 				t.Errorf("fragment %d of %d: whole %v, %v", f.index, f.count, whole, err)
 			}
+		}
+	})
+}
+
+// Each three bytes of the script make a well-formed fragment.
+func FuzzReassembly(f *testing.F) {
+	f.Add([]byte{1, 1, 2, 1, 0, 2, 1, 0, 2, 2, 0, 3})
+	f.Fuzz(func(t *testing.T, script []byte) {
+		var r reassembly
+		var delivered window
+		seen := map[uint64]bool{}
+		for ; len(script) >= 3; script = script[3:] {
+			f := fragment{message: uint64(script[0]) << (script[2] / 16), count: uint64(script[2]%4) + 1}
+			f.index = uint64(script[1]) % f.count
+			want := numbered(int(f.message), int(f.count)*fragmentSize-int(f.message%999))
+			f.data = want[f.index*fragmentSize : min(int(f.index+1)*fragmentSize, len(want))]
+			if delivered.has(f.message) {
+				continue
+			}
+			if got, whole, _ := r.add(f); whole {
+				if seen[f.message] || !bytes.Equal(got, want) {
+					t.Fatalf("message %d is damaged or repeated", f.message)
+				}
+				delivered.add(f.message)
+				seen[f.message] = true
+			}
+		}
+		for r.oldest != nil {
+			r.remove(r.oldest)
+		}
+		if r.held != 0 || len(r.byKey) != 0 || r.newest != nil {
+			t.Errorf("%d bytes and %d messages are left", r.held, len(r.byKey))
 		}
 	})
 }

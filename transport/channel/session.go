@@ -120,11 +120,11 @@ func (s *Session) Open(name string, policy Policy) (*EventSender, error) {
 		return nil, fmt.Errorf("channel: opening %q: %w", name, err)
 	}
 	s.senders = append(s.senders, sender)
-	slices.SortStableFunc(s.senders, func(a, b *EventSender) int { return cmp.Compare(rank(a.policy.Class), rank(b.policy.Class)) })
+	slices.SortStableFunc(s.senders, func(a, b *EventSender) int {
+		return cmp.Compare(a.policy.Class.Effective(), b.policy.Class.Effective())
+	})
 	return sender, nil
 }
-
-func rank(c scheduler.Class) scheduler.Class { return cmp.Or(c, scheduler.Normal) }
 
 func (s *Session) maxChannels() int { return positiveOr(s.config.MaxChannels, 64) }
 func (s *Session) now() time.Time   { return s.conn.Loop().Now() }

@@ -9,8 +9,8 @@ import (
 	"github.com/plait-quic/plait/transport"
 )
 
-// Protocol is the ALPN name that [Dial] and [Listen] use unless given another.
-const Protocol = "plait-channel/1"
+// ALPN is the application protocol that [Dial] and [Listen] use unless given another.
+const ALPN = "plait-channel/1"
 
 // A channel's stream begins with the first, and is answered with the second. They
 // differ so that a peer that echoes is not taken for one that understands.

@@ -56,7 +56,7 @@ func (b *Block) Close() { b.closed = true }
 
 // Symbol returns the symbol with an index below [MaxSymbols]. From Len on that is
 // a repair symbol, and asking for one closes the block, which must not be empty.
-// The data is valid until the block's next use.
+// The data is valid until the block's next use. Any other index panics.
 func (b *Block) Symbol(index int) Symbol {
 	if index < 0 || index >= MaxSymbols || b.Len() == 0 {
 		panic("fec: the block has no such symbol")

@@ -1,7 +1,7 @@
 package fec
 
-// Window is how many blocks, back from the newest, a decoder remembers.
-const Window = 4096
+// window is how many blocks, back from the newest, a decoder remembers.
+const window = 4096
 
 // A Decoder restores the source symbols of a series of blocks, which may arrive
 // interleaved and in any order. It delivers each at most once.
@@ -29,8 +29,8 @@ func (d *Decoder) Recovered() int64 { return d.recovered }
 
 // Add takes a symbol, and calls deliver with each source symbol that is new: s
 // itself, and those that s lets it restore. Their data is valid during the call,
-// which must not use the decoder. Symbols that are repeated, or older than
-// [Window], are ignored. The only error is [ErrMalformed].
+// which must not use the decoder. Symbols that are repeated, or 4096 blocks
+// behind the newest, are ignored. The only error is [ErrMalformed].
 func (d *Decoder) Add(s Symbol, deliver func(data []byte)) error {
 	if !s.valid() {
 		return ErrMalformed
@@ -42,7 +42,7 @@ func (d *Decoder) Add(s Symbol, deliver func(data []byte)) error {
 	if fresh, err := g.admit(s); !fresh {
 		return err
 	}
-	if !s.IsRepair() {
+	if !s.isRepair() {
 		deliver(s.Data)
 	}
 	if g.store == nil {
@@ -84,11 +84,11 @@ func (d *Decoder) block(number uint64) *gathering {
 
 // slideTo makes the window reach a block, and returns one that fell out, if any.
 func (d *Decoder) slideTo(number uint64) (forgotten *gathering) {
-	if number < d.floor+Window {
+	if number < d.floor+window {
 		return nil
 	}
-	floor := number - Window + 1
-	for old := d.floor; old < min(floor, d.floor+Window) && len(d.blocks) > 0; old++ {
+	floor := number - window + 1
+	for old := d.floor; old < min(floor, d.floor+window) && len(d.blocks) > 0; old++ {
 		if g := d.blocks[old]; g != nil {
 			d.release(g)
 			delete(d.blocks, old)

@@ -30,3 +30,13 @@ func ExampleParity() {
 	fmt.Println(fec.Parity(32, 0), fec.Parity(32, 0.017), fec.Parity(32, 0.08))
 	// Output: 0 2 5
 }
+
+func ExampleEstimator() {
+	var paths fec.Estimator
+	for i := range 1000 {
+		paths.Observe(0, false)
+		paths.Observe(1, i%10 == 0) // half of the symbols take a path that loses a tenth
+	}
+	fmt.Printf("%.2f\n", paths.Loss())
+	// Output: 0.05
+}

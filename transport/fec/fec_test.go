@@ -87,9 +87,9 @@ func TestADecoderKeepsToItsLimits(t *testing.T) {
 	r, d := rand.New(rand.NewPCG(2, 2)), NewDecoder(limit)
 	first, _ := filled(t, r, 0, 3)
 	decode(t, d, first, 0)
-	for number := range uint64(Window + 100) {
+	for number := range uint64(window + 100) {
 		b, _ := filled(t, r, number+1, 2)
-		if decode(t, d, b, 0); d.held > limit || len(d.blocks) > Window {
+		if decode(t, d, b, 0); d.held > limit || len(d.blocks) > window {
 			t.Fatalf("%d bytes held for %d blocks", d.held, len(d.blocks))
 		}
 		if number == 1000 && len(decode(t, d, first, 0, 1, 3)) != 1 {

@@ -2,6 +2,7 @@ package fec
 
 import (
 	"encoding/binary"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/reedsolomon"
@@ -26,7 +27,7 @@ func (g *gathering) admit(s Symbol) (fresh bool, err error) {
 	if s.Sources > 0 {
 		next.sources, agrees = s.Sources, g.sources == 0 || g.sources == s.Sources
 	}
-	if s.IsRepair() {
+	if s.isRepair() {
 		next.repairSize = len(s.Data)
 		agrees = agrees && (g.repairSize == 0 || g.repairSize == len(s.Data))
 	} else {
@@ -50,11 +51,9 @@ func (g *gathering) restore(deliver func([]byte)) (restored int, err error) {
 	if g.repairSize == 0 || len(g.store.entries) > g.sources {
 		return 0, nil
 	}
-	shards, padded := make([][]byte, MaxSymbols), make([]byte, g.sources*g.repairSize)
-	for _, e := range g.store.entries {
-		shards[e.index], padded = padded[:g.repairSize:g.repairSize], padded[g.repairSize:]
-		copy(shards[e.index], g.store.coded[e.start:e.end])
-	}
+	w := workspaces.Get().(*workspace)
+	defer workspaces.Put(w)
+	shards := w.layOut(g)
 	code, err := codeFor(g.sources)
 	if err != nil || code.ReconstructData(shards) != nil {
 		return 0, ErrMalformed
@@ -72,6 +71,35 @@ func (g *gathering) restore(deliver func([]byte)) (restored int, err error) {
 		deliver(coded[lengthSize:end])
 	}
 	return restored, nil
+}
+
+// A workspace is a block in the shape that the code takes.
+type workspace struct {
+	shards [MaxSymbols][]byte
+	padded []byte
+}
+
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+
+// layOut pads the symbols that have arrived. A missing source is empty, with room
+// to be restored in.
+func (w *workspace) layOut(g *gathering) (shards [][]byte) {
+	size := g.repairSize
+	w.padded = slices.Grow(w.padded[:0], 2*g.sources*size)
+	free := w.padded[:2*g.sources*size]
+	clear(w.shards[:])
+	for i := range g.sources {
+		w.shards[i], free = free[:0:size], free[size:]
+	}
+	for _, e := range g.store.entries {
+		if int(e.index) >= g.sources {
+			w.shards[e.index], free = free[:0:size], free[size:]
+		}
+		shard := w.shards[e.index][:size]
+		clear(shard[copy(shard, g.store.coded[e.start:e.end]):])
+		w.shards[e.index] = shard
+	}
+	return w.shards[:]
 }
 
 // codes has the code for each number of sources, shared by all decoders.
@@ -106,7 +134,7 @@ func (st *store) reset()    { st.coded, st.entries = st.coded[:0], st.entries[:0
 
 func (st *store) add(s Symbol) {
 	start := len(st.coded)
-	if s.IsRepair() {
+	if s.isRepair() {
 		st.coded = append(st.coded, s.Data...)
 	} else {
 		st.coded = appendCoded(st.coded, s.Data)

@@ -36,8 +36,7 @@ type Symbol struct {
 	Data    []byte
 }
 
-// IsRepair reports whether the symbol is not a source symbol.
-func (s Symbol) IsRepair() bool { return s.Sources > 0 && s.Index >= s.Sources }
+func (s Symbol) isRepair() bool { return s.Sources > 0 && s.Index >= s.Sources }
 
 // Append appends the symbol's wire form: Block as a QUIC varint, Index and
 // Sources in a byte each, and Data.
@@ -63,7 +62,7 @@ func (s Symbol) valid() bool {
 	switch {
 	case s.Block > packet.MaxVarint || s.Index < 0 || s.Sources < 0 || s.Sources > MaxSources:
 		return false
-	case s.IsRepair():
+	case s.isRepair():
 		return s.Index < MaxSymbols && len(s.Data) >= lengthSize && len(s.Data) <= lengthSize+MaxSymbolSize
 	}
 	return s.Index < MaxSources && len(s.Data) <= MaxSymbolSize
