@@ -2,13 +2,12 @@ package demo
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/plait-quic/plait/bench/lab"
+	"github.com/plait-quic/plait/internal/terminal"
 )
 
 const (
@@ -26,24 +25,13 @@ const (
 	interactive = 150 * time.Millisecond
 )
 
-// The colours, as parameters of the terminal's Select Graphic Rendition.
-const (
-	bold, faint        = "1", "2"
-	red, green, yellow = "31", "32", "33"
-	cyan               = "36"
-)
-
 // A view shows progress: as graphs redrawn in place, or as a line a second.
 type view struct {
 	Options
 	slots   int // zero for lines
 	history [][]slot
-	drawn   int // lines that the next frame overwrites
-
-	// Frames are written by a goroutine, since a terminal that is paused must
-	// not hold up the run.
-	frames chan string
-	writer sync.WaitGroup
+	screen  *terminal.Screen
+	terminal.Palette
 }
 
 // A slot is a subscriber's state at the end of a slot of time, with the highest
@@ -51,21 +39,15 @@ type view struct {
 type slot = lab.Status
 
 func newView(options Options) *view {
-	v := &view{Options: options, history: make([][]slot, len(subscribers)), frames: make(chan string, 64)}
+	v := &view{Options: options, history: make([][]slot, len(subscribers)), screen: terminal.NewScreen(options.Progress), Palette: terminal.Palette(options.Color)}
 	if room := options.Columns - textWidth - 1; room >= minSlots {
 		v.slots = min(room, maxSlots)
 	}
-	v.writer.Go(func() {
-		for frame := range v.frames {
-			fmt.Fprint(v.Progress, frame)
-		}
-	})
 	return v
 }
 
 func (v *view) close() {
-	close(v.frames)
-	v.writer.Wait()
+	v.screen.Close()
 	fmt.Fprintln(v.Progress)
 }
 
@@ -79,11 +61,10 @@ func (v *view) update(elapsed time.Duration, statuses []lab.Status) {
 		}
 	}
 	switch {
-	case len(v.frames) == cap(v.frames):
 	case v.slots > 0 && elapsed%redrawEvery == 0:
-		v.frames <- v.graphs(elapsed)
+		v.screen.Draw(v.graphs(elapsed))
 	case v.slots == 0 && elapsed%time.Second == 0:
-		v.frames <- v.line(elapsed)
+		fmt.Fprint(v.screen, v.line(elapsed))
 	}
 }
 
@@ -147,75 +128,38 @@ func outBefore(slots []slot, path int) bool {
 	return len(slots) > slotsPerSecond && slots[len(slots)-slotsPerSecond-1].Paths[path].Outage
 }
 
-// graphs returns a frame that overwrites the one before.
-func (v *view) graphs(elapsed time.Duration) string {
+func (v *view) graphs(elapsed time.Duration) []string {
 	var lines []string
 	for i, slots := range v.history {
-		lines = append(lines, v.paint(bold, fmt.Sprintf("%-7s", subscribers[i].title))+v.paint(faint, fit(subscribers[i].policy, v.Columns-8)))
+		lines = append(lines, v.Paint(terminal.Bold, fmt.Sprintf("%-7s", subscribers[i].title))+v.Paint(terminal.Faint, terminal.Fit(subscribers[i].policy, v.Columns-8)))
 		whole := slots[:int(elapsed/slotTime)] // the last slot may still be filling
 		now := lastSecond(slots)
 		for k, p := range now.Paths {
-			graph := v.graph(slots, func(end int) string { return v.rateCell(slots[:end], k) })
+			graph := v.Graph(len(slots), v.slots, func(i int) string { return v.rateCell(slots[:i+1], k) })
 			lines = append(lines, fmt.Sprintf("  %-9s%s %5.1f Mbit/s  RTT %3d ms", p.Name, graph, rate(whole, k, slotsPerSecond), p.RTT.Milliseconds()))
 		}
-		graph := v.graph(slots, func(end int) string { return v.latencyCell(slots[end-1].Latency) })
+		graph := v.Graph(len(slots), v.slots, func(i int) string { return v.latencyCell(slots[i].Latency) })
 		lines = append(lines, fmt.Sprintf("  %-9s%s %5d ms %7d frames", "latency", graph, now.Latency.Milliseconds(), now.Delivered), "")
 	}
 	status := fmt.Sprintf("%.1f s of %g s    ", elapsed.Seconds(), v.Duration.Seconds())
-	lines = append(lines, status+v.paint(red, "×")+v.paint(faint, " is an outage"))
-
-	var b strings.Builder
-	if v.drawn > 0 {
-		fmt.Fprintf(&b, "\r\x1b[%dA", v.drawn)
-	}
-	for _, line := range lines {
-		b.WriteString(line + "\x1b[K\n")
-	}
-	v.drawn = len(lines)
-	return b.String()
-}
-
-func fit(text string, width int) string { return text[:min(len(text), width)] }
-
-// graph draws the latest slots. A cell is given the number of slots up to its own.
-func (v *view) graph(slots []slot, cell func(end int) string) string {
-	var b strings.Builder
-	first := max(len(slots)-v.slots, 0)
-	for i := first; i < len(slots); i++ {
-		b.WriteString(cell(i + 1))
-	}
-	return b.String() + v.paint(faint, strings.Repeat("·", v.slots-(len(slots)-first)))
+	return append(lines, status+v.Paint(terminal.Red, "×")+v.Paint(terminal.Faint, " is an outage"))
 }
 
 func (v *view) rateCell(slots []slot, path int) string {
-	p, color := slots[len(slots)-1].Paths[path], cyan
+	p, color := slots[len(slots)-1].Paths[path], terminal.Cyan
 	if p.Outage {
-		return v.paint(red, "×")
+		return v.Paint(terminal.Red, "×")
 	}
 	if p.Metered {
-		color = yellow
+		color = terminal.Yellow
 	}
-	return v.paint(color, bar(rate(slots, path, 1)/fullRate))
+	return v.Paint(color, terminal.Bar(rate(slots, path, 1)/fullRate))
 }
 
 func (v *view) latencyCell(latency time.Duration) string {
-	color := green
+	color := terminal.Green
 	if latency > interactive {
-		color = red
+		color = terminal.Red
 	}
-	return v.paint(color, bar(float64(latency)/float64(fullLatency)))
-}
-
-// bar returns a column of that share of the full height. Next to nothing, such
-// as acknowledgments alone, is blank.
-func bar(share float64) string {
-	bars := []rune(" ▁▂▃▄▅▆▇█")
-	return string(bars[min(int(math.Ceil(share*8-0.1)), 8)])
-}
-
-func (v *view) paint(color, text string) string {
-	if !v.Color || text == "" {
-		return text
-	}
-	return "\x1b[" + color + "m" + text + "\x1b[0m"
+	return v.Paint(color, terminal.Bar(float64(latency)/float64(fullLatency)))
 }

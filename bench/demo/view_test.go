@@ -45,7 +45,7 @@ func TestPipedProgressIsALineASecond(t *testing.T) {
 
 // A line that wraps would leave the cursor in the wrong place for the next frame.
 func TestGraphsFitTheTerminal(t *testing.T) {
-	escapes := regexp.MustCompile("\r|\x1b\\[[0-9]*[A-Za-z]")
+	escapes := regexp.MustCompile("\r|\x1b\\[[0-9?]*[A-Za-z]")
 	for _, columns := range []int{textWidth + minSlots + 1, 60, 80, 200} {
 		text := escapes.ReplaceAllString(show(Options{Columns: columns, Color: true}), "")
 		for line := range strings.Lines(text) {

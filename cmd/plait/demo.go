@@ -1,14 +1,13 @@
 package main
 
 import (
-	"io"
 	"os"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/plait-quic/plait/bench/demo"
+	"github.com/plait-quic/plait/internal/terminal"
 	"github.com/plait-quic/plait/internal/textfile"
 	"github.com/plait-quic/plait/moqt/media"
 )
@@ -22,8 +21,8 @@ func newDemoCommand() *cobra.Command {
 		Long: `Play video through a relay to two subscribers, each on its own emulated Starlink
 and WiFi links. One uses the MinRTT scheduler, and the other MoMQ's rules.
 
-Everything runs in this process on loopback sockets, and needs no root. FILE is a
-fragmented MP4 or an IVF to play in place of the MoMQ paper's stream.`,
+Everything runs in this process on loopback sockets, and needs no root. FILE is an
+MP4 or an IVF to play in place of the MoMQ paper's stream.`,
 		Example: "  plait demo\n  plait demo talk.mp4 --duration 1m --json",
 		Args:    cobra.MaximumNArgs(1),
 	}
@@ -37,8 +36,8 @@ fragmented MP4 or an IVF to play in place of the MoMQ paper's stream.`,
 		options := demo.Options{
 			Duration: duration.Std(),
 			Progress: cmd.ErrOrStderr(),
-			Columns:  terminalWidth(cmd.ErrOrStderr()),
-			Color:    os.Getenv("NO_COLOR") == "",
+			Columns:  terminal.Width(cmd.ErrOrStderr()),
+			Color:    bool(terminal.DefaultPalette()),
 		}
 		if len(args) == 1 {
 			file, err := os.Open(args[0])
@@ -65,17 +64,4 @@ fragmented MP4 or an IVF to play in place of the MoMQ paper's stream.`,
 		return demo.Check(report)
 	}
 	return cmd
-}
-
-// terminalWidth returns zero unless w is a terminal whose cursor can be moved.
-func terminalWidth(w io.Writer) int {
-	file, ok := w.(*os.File)
-	if !ok || os.Getenv("TERM") == "dumb" {
-		return 0
-	}
-	width, _, err := term.GetSize(int(file.Fd()))
-	if err != nil {
-		return 0
-	}
-	return width
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plait-quic/plait/bench/lab"
+	"github.com/plait-quic/plait/internal/terminal"
 	"github.com/plait-quic/plait/internal/textfile"
 )
 
@@ -77,7 +78,7 @@ func runLab(cmd *cobra.Command, name string, options lab.Options) (*lab.Report, 
 	if err != nil {
 		return nil, err
 	}
-	if w := cmd.ErrOrStderr(); terminalWidth(w) > 0 {
+	if w := cmd.ErrOrStderr(); terminal.Width(w) > 0 {
 		const steps = 1000
 		bar := labProgressBar(w, scenario.Name, steps)
 		defer func() { _ = bar.Clear() }() // a progress bar is not worth an error
