@@ -184,11 +184,15 @@ func TestInterruptWhileWaiting(t *testing.T) {
 
 func TestLosingTheRelayIsAFailure(t *testing.T) {
 	relay := startRelay(t)
-	sub := relay.client(nil, "sub", "--output", "-")
-	sub.await("waiting for a publisher")
+	impatient, patient := relay.client(nil, "sub", "--output", "-", "--reconnect", "0"), relay.client(nil, "sub", "--output", "-", "--reconnect", "100ms")
+	impatient.await("waiting for a publisher")
+	patient.await("waiting for a publisher")
 	relay.interrupt()
-	if sub.wait(exitFailure); !strings.Contains(sub.log(), "closed the session") {
-		t.Error(sub.log())
+	if impatient.wait(exitFailure); !strings.Contains(impatient.log(), "closed the session\n") {
+		t.Error(impatient.log())
+	}
+	if patient.wait(exitFailure); !strings.Contains(patient.log(), "reconnecting") || !strings.Contains(patient.log(), "not back within 100ms") {
+		t.Error(patient.log())
 	}
 }
 
@@ -210,7 +214,7 @@ func TestBadBroadcastArguments(t *testing.T) {
 		return append([]string{"sub", url, "--namespace", "a", "--output", "-"}, more...)
 	}
 	mp4 := shortClip.MP4(mediatest.Layout{Frames: 2})
-	wantError(t, exitUsage, pub(shortClip.MP4(mediatest.Layout{})), "not fragmented", "ffmpeg -i ")
+	wantError(t, exitUsage, pub(shortClip.MP4(mediatest.Layout{})[:5000]), "truncated", "ffmpeg -i ")
 	wantError(t, exitUsage, pub(mp4[:len(mp4)-100]), "truncated", "ffmpeg -i ")
 	wantError(t, exitUsage, pub([]byte("plain text")), "unknown container", "ffmpeg -i ")
 	wantError(t, exitUsage, pub(mp4, "--layers", "2,1"), "--layers")

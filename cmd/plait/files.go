@@ -5,6 +5,10 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"runtime"
+	"syscall"
+
+	"golang.org/x/term"
 )
 
 // interruptibly calls a function that a silent pipe can block for ever, and
@@ -27,7 +31,22 @@ func interruptibly[T any](ctx context.Context, call func() (T, error)) (T, error
 	}
 }
 
-// An outputFile replaces what a file held only once there is something to write,
+// isTerminal is for a command's standard streams.
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// readerHasLeft reports whether a write failed because the other end of a pipe was closed.
+func readerHasLeft(err error) bool {
+	const windowsBrokenPipe, windowsNoData = syscall.Errno(109), syscall.Errno(232)
+	if runtime.GOOS == "windows" {
+		return errors.Is(err, windowsBrokenPipe) || errors.Is(err, windowsNoData)
+	}
+	return errors.Is(err, syscall.EPIPE)
+}
+
+// An outputFile// An outputFile replaces what a file held only once there is something to write,
 // so that a command that fails early costs no recording and leaves no empty one.
 type outputFile struct {
 	file             *os.File

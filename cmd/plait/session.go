@@ -1,18 +1,17 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
+	"log/slog"
 	"net/netip"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/plait-quic/plait/cmd/plait/internal/redial"
 	"github.com/plait-quic/plait/moqt"
 	"github.com/plait-quic/plait/transport"
 )
@@ -20,13 +19,18 @@ import (
 const (
 	// stopTimeout is how long an interrupted command waits for its end to be delivered.
 	stopTimeout = 2 * time.Second
-	// redialPause precedes each attempt to replace a lost session.
-	redialPause = 250 * time.Millisecond
+
+	// A relay that is killed says nothing, so only silence tells.
+	keepAlive, lostAfter = time.Second, 5 * time.Second
+	// redialTimeout bounds an attempt to reconnect. A new one finds a restarted
+	// relay sooner than a handshake that has backed off.
+	redialTimeout = 2 * time.Second
 )
 
 // sessionFlags are what pub and sub have in common.
 type sessionFlags struct {
 	namespace string
+	reconnect time.Duration
 	paths     *pathFlag
 	tls       *clientTLSFlags
 	token     *tokenFlags
@@ -36,6 +40,7 @@ type sessionFlags struct {
 func addSessionFlags(cmd *cobra.Command) *sessionFlags {
 	f := &sessionFlags{paths: addPathFlag(cmd), tls: addClientTLSFlags(cmd), token: addTokenFlags(cmd), endpoint: addEndpointFlags(cmd)}
 	requiredFlag(cmd, &f.namespace, "namespace", "the broadcast's `NAMESPACE`, such as live/cam")
+	cmd.Flags().DurationVar(&f.reconnect, "reconnect", 30*time.Second, "how long to try to replace a relay that is lost or shutting down; 0 ends with it")
 	return f
 }
 
@@ -44,7 +49,7 @@ func requiredFlag(cmd *cobra.Command, value *string, name, usage string) {
 	_ = cmd.MarkFlagRequired(name) // it fails only for a flag that does not exist
 }
 
-// A client runs one job in a session with a relay.
+// A client runs one job in sessions with a relay.
 type client struct {
 	flags     *sessionFlags
 	url       moqt.URL
@@ -71,47 +76,43 @@ func (f *sessionFlags) client(url string) (c *client, err error) {
 	if c.config.Transport, err = f.endpoint.config(); err != nil {
 		return nil, err
 	}
+	if f.reconnect > 0 {
+		c.config.Transport.KeepAlive, c.config.Transport.IdleTimeout = keepAlive, lostAfter
+	}
 	c.config.Transport.Paths, err = f.paths.parse()
 	return c, err
 }
 
-// A job is a command's work. Its functions run on the session's loop.
-type job struct {
-	// connect opens the session with the handler that it is given, and sees to
-	// it that done is called when the work has ended.
-	connect func(loop *transport.Loop, addr netip.AddrPort, h moqt.Handler, done func(error)) (*moqt.Session, error)
-	// ready is called when the session is.
-	ready func(*moqt.Session)
+// A job is a command's work. Its methods run on the loop, and are mostly those of a redial.Config.
+type job interface {
+	// start comes first. The job calls done when its work has ended.
+	start(loop *transport.Loop, done func(error))
+	connect(addr netip.AddrPort, url moqt.URL, tlsConfig *tls.Config, h moqt.Handler) (*moqt.Session, error)
+	ready(*moqt.Session)
+	busy(*moqt.Session) bool
+	closed(*moqt.Session)
 	// stop makes the work end early.
-	stop func()
-	// reconnect is how long to keep calling connect again after a session is lost.
-	reconnect time.Duration
+	stop()
 }
 
-// run does a job and closes the session. It returns the paths that were used.
-func (c *client) run(cmd *cobra.Command, j job) ([]transport.PathInfo, error) {
-	ctx, log := cmd.Context(), logger(cmd)
+// run does a job and closes its sessions.
+func (c *client) run(ctx context.Context, log *slog.Logger, j job) error {
 	stopProfiler, err := c.flags.endpoint.startProfiler(log)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer stopProfiler()
-	relay := net.JoinHostPort(c.url.Host, strconv.Itoa(int(c.url.Port)))
-	addr, err := c.resolve(ctx)
-	if err != nil {
-		return nil, explainDial(relay, err)
-	}
 	endpoint, err := transport.NewEndpoint(transport.EndpointConfig{Loops: 1})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer endpoint.Close()
 
 	var (
-		loop    = endpoint.Loops()[0]
-		session *moqt.Session
-		ready   bool
-		result  error
+		loop   = endpoint.Loops()[0]
+		keeper *redial.Keeper
+		result error
+		ended  = make(chan *redial.Failure, 1)
 	)
 	working, done := context.WithCancel(context.Background())
 	defer done()
@@ -121,45 +122,13 @@ func (c *client) run(cmd *cobra.Command, j job) ([]transport.PathInfo, error) {
 			done()
 		}
 	}
-	var (
-		closed   = make(chan error, 1)
-		redial   *transport.Timer
-		outage   error // while redial is set
-		giveUpAt time.Time
-	)
-	onClose := func(err error) {
-		wanted := ready && j.reconnect > 0 && working.Err() == nil
-		if wanted && giveUpAt.IsZero() {
-			giveUpAt = loop.Now().Add(j.reconnect)
-			log.Warn("lost the relay; reconnecting", "error", cmp.Or(err, moqt.ErrClosed))
-		}
-		if wanted && loop.Now().Before(giveUpAt) {
-			outage = cmp.Or(err, moqt.ErrClosed)
-			redial.Reset(loop.Now().Add(redialPause))
-			return
-		}
-		closed <- err
-		finish(cmp.Or(err, moqt.ErrClosed))
-	}
-	handler := moqt.Handler{
-		OnReady:  func(s *moqt.Session) { ready, giveUpAt = true, time.Time{}; j.ready(s) },
-		OnGoAway: func(_ string, timeout time.Duration) { log.Warn("the relay is shutting down", "within", timeout) },
-		OnClose:  onClose,
-	}
 	loop.Do(func() {
-		redial = loop.NewTimer(func() {
-			outage = nil
-			if next, err := j.connect(loop, addr, handler, finish); err != nil {
-				onClose(err)
-			} else {
-				session = next
-			}
+		j.start(loop, finish)
+		keeper = c.keep(loop, log, j, func(failure *redial.Failure) {
+			ended <- failure
+			finish(moqt.ErrClosed)
 		})
-		session, err = j.connect(loop, addr, handler, finish)
 	})
-	if err != nil {
-		return nil, explainDial(relay, err)
-	}
 	select {
 	case <-working.Done():
 	case <-ctx.Done():
@@ -169,32 +138,46 @@ func (c *client) run(cmd *cobra.Command, j job) ([]transport.PathInfo, error) {
 		case <-time.After(stopTimeout):
 		}
 	}
-
-	var paths []transport.PathInfo
 	loop.Do(func() {
 		finish(ctx.Err())
-		paths = session.Conn().Stats().Paths
-		session.Close(moqt.SessionNoError, "")
-		if redial.Stop(); outage != nil {
-			closed <- outage
-		}
+		keeper.Close()
 	})
-	switch lost := <-closed; {
-	case result == nil || ctx.Err() != nil && !ready:
-		return paths, nil
-	case lost != nil && !ready:
-		return nil, explainDial(relay, lost)
-	case lost != nil:
-		return paths, fmt.Errorf("lost the connection to %s: %w", relay, lost)
-	case errors.Is(result, moqt.ErrClosed):
-		return paths, fmt.Errorf("%s closed the session", relay)
-	default:
-		return paths, explainRefusal(result)
+	if failure := <-ended; failure != nil && result != nil && !errors.Is(result, ctx.Err()) {
+		return explainFailure(failure)
 	}
+	return explainRefusal(result)
 }
 
-func (c *client) resolve(ctx context.Context) (netip.AddrPort, error) {
-	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
-	defer cancel()
-	return c.url.Resolve(ctx)
+// keep keeps a job supplied with a session.
+func (c *client) keep(loop *transport.Loop, log *slog.Logger, j job, onEnd func(*redial.Failure)) *redial.Keeper {
+	return redial.Start(loop, redial.Config{
+		URL: c.url, Patience: c.flags.reconnect, Log: log,
+		Connect: func(addr netip.AddrPort, url moqt.URL, h moqt.Handler) (*moqt.Session, error) {
+			tlsConfig := c.tls.Clone()
+			tlsConfig.ServerName = url.Host
+			return j.connect(addr, url, tlsConfig, h)
+		},
+		OnReady: func(s *moqt.Session) {
+			later := *c.config.Transport
+			later.HandshakeTimeout = redialTimeout
+			c.config.Transport = &later
+			j.ready(s)
+		},
+		Busy: j.busy, OnClosed: j.closed, OnEnd: onEnd,
+	})
+}
+
+func explainFailure(f *redial.Failure) error {
+	waited := ""
+	if f.Waited > 0 {
+		waited = fmt.Sprintf(", and it was not back within %v", f.Waited)
+	}
+	switch {
+	case f.Dialing:
+		return explainDial(f.Relay, f.Err)
+	case errors.Is(f.Err, moqt.ErrClosed):
+		return fmt.Errorf("%s closed the session%s", f.Relay, waited)
+	default:
+		return fmt.Errorf("lost the connection to %s: %w%s", f.Relay, f.Err, waited)
+	}
 }

@@ -5,20 +5,17 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"maps"
-	"net/netip"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/plait-quic/plait/internal/terminal"
 	"github.com/plait-quic/plait/momq"
 	"github.com/plait-quic/plait/moqt"
 	"github.com/plait-quic/plait/moqt/media"
-	"github.com/plait-quic/plait/transport"
 )
 
 func init() { register(newSubCommand) }
@@ -42,8 +39,10 @@ func newSubCommand() *cobra.Command {
 		Short: "Receive a broadcast over one or more paths",
 		Long: `Wait for a broadcast, and write it in its publisher's container until it ends.
 Rules tell the relay which frames to send on which path. If the publisher or
-an upstream relay is restarted, the output goes on from a keyframe.`,
-		Example: `  plait sub moqt://127.0.0.1:4443 --insecure --namespace live/cam --output copy.mp4 \
+a relay is restarted, the output goes on from a keyframe. On a terminal,
+standard error shows what each path carries.`,
+		Example: `  plait sub moqt://127.0.0.1:4443 --insecure --namespace live/cam --output - | ffplay -
+  plait sub moqt://127.0.0.1:4443 --insecure --namespace live/cam --output copy.mp4 \
     --path 127.0.0.2,cost_class=free --path 127.0.0.3,cost_class=metered --rules paper`,
 		Args: cobra.ExactArgs(1),
 	}
@@ -58,6 +57,9 @@ an upstream relay is restarted, the output goes on from a keyframe.`,
 func (f *subFlags) run(cmd *cobra.Command, url string) error {
 	if f.output == "-" && *f.asJSON {
 		return usagef("--json and --output - both need standard output")
+	}
+	if f.output == "-" && isTerminal(cmd.OutOrStdout()) {
+		return usagef("--output -: standard output is a terminal; pipe it into a player, as in | ffplay -")
 	}
 	c, err := f.client(url)
 	if err != nil {
@@ -80,7 +82,9 @@ func (f *subFlags) run(cmd *cobra.Command, url string) error {
 		output, closeOutput = file, file.Close
 	}
 	report, err := f.receive(cmd, c, steering, output)
-	if err := cmp.Or(err, closeOutput()); err != nil {
+	if err := cmp.Or(err, closeOutput()); readerHasLeft(err) {
+		return nil // the player has quit
+	} else if err != nil {
 		return err
 	}
 	if *f.asJSON {
@@ -108,66 +112,27 @@ func (f *subFlags) steering(session *moqt.Config) (*momq.ClientConfig, error) {
 	return config, nil
 }
 
-func (f *subFlags) receive(cmd *cobra.Command, c *client, steering *momq.ClientConfig, output io.Writer) (report subReport, err error) {
-	log := logger(cmd)
-	config := media.SubscriberConfig{
-		Namespace:     c.namespace,
-		Output:        output,
-		Resume:        cmp.Or(f.resume, -1),
-		OnInterrupted: func(err error) { log.Warn("the broadcast is interrupted; waiting for it", "error", err) },
-		OnSubscribed:  func(tracks []string) { log.Info("subscribed", "tracks", strings.Join(tracks, ",")) },
-		OnArrival:     func(media.Frame) { report.Objects++ },
-		OnSkip: func(track string, missing moqt.Location) {
-			report.Skips++
-			log.Warn("a frame will never come; skipping to the next keyframe", "track", track, "group", missing.Group, "object", missing.Object)
-		},
+func (f *subFlags) receive(cmd *cobra.Command, c *client, steering *momq.ClientConfig, output io.Writer) (subReport, error) {
+	r := &receiver{
+		config:   media.SubscriberConfig{Namespace: c.namespace, Output: output, Resume: cmp.Or(f.resume, -1), Reconnect: f.reconnect > 0},
+		steering: steering,
+		log:      logger(cmd),
+		stderr:   cmd.ErrOrStderr(),
+		report:   subReport{Paths: []pathReport{}},
 	}
-	var (
-		steered    *momq.Client
-		subscriber *media.Subscriber
-	)
-	paths, err := c.run(cmd, job{
-		connect: func(loop *transport.Loop, addr netip.AddrPort, h moqt.Handler, done func(error)) (session *moqt.Session, err error) {
-			config.OnDone = done
-			if steered, err = momq.Connect(loop, addr, c.url, c.tls, steering, h); err != nil {
-				return nil, err
-			}
-			return steered.Session(), nil
-		},
-		ready: func(s *moqt.Session) {
-			if err := steered.Err(); err != nil {
-				log.Warn("going on without all the rules", "error", err)
-			}
-			logPaths(log, s, len(steering.Session.Transport.Paths))
-			log.Info("waiting for a publisher", "namespace", c.namespace.String())
-			subscriber = media.Subscribe(s, config)
-		},
-		stop: func() {
-			if subscriber == nil {
-				config.OnDone(nil)
-			} else {
-				subscriber.Stop()
-			}
-		},
-	})
-	if subscriber != nil {
-		err = cmp.Or(err, subscriber.Close())
+	if terminal.Width(r.stderr) > 0 {
+		r.screen, r.view.Palette = terminal.NewScreen(r.stderr), terminal.DefaultPalette()
+		r.log = slog.New(slog.NewTextHandler(r.screen, nil))
 	}
-	report.Paths = pathReports(paths)
-	return report, err
-}
-
-// logPaths warns if fewer paths are in use than were asked for.
-func logPaths(log *slog.Logger, s *moqt.Session, wanted int) {
-	var active []string
-	for _, path := range s.Conn().AppendPaths(nil) {
-		if path.State == transport.PathActive {
-			active = append(active, path.Local.Addr().String())
-		}
+	err := c.run(cmd.Context(), r.log, r)
+	if r.screen != nil {
+		r.screen.Draw(nil) // the summary takes its place
+		r.screen.Close()
 	}
-	if len(active) < wanted {
-		log.Warn("not every path is open", "open", strings.Join(active, ","), "multipath", s.Conn().Multipath())
+	if r.subscriber != nil {
+		err = cmp.Or(err, r.subscriber.Close())
 	}
+	return r.report, err
 }
 
 func (r subReport) print(w io.Writer) error {
@@ -177,11 +142,8 @@ func (r subReport) print(w io.Writer) error {
 	}
 	text := fmt.Sprintf("%d objects, %d skips\n", r.Objects, r.Skips)
 	for _, path := range r.Paths {
-		text += fmt.Sprintf("%-15s %12d bytes %5.1f%%", path.Local, path.Bytes, 100*float64(path.Bytes)/float64(max(total, 1)))
-		for _, key := range slices.Sorted(maps.Keys(path.Labels)) {
-			text += " " + key + "=" + path.Labels[key]
-		}
-		text += "\n"
+		share := 100 * float64(path.Bytes) / float64(max(total, 1))
+		text += strings.TrimSpace(fmt.Sprintf("%-15s %12d bytes %5.1f%% %s", path.Local, path.Bytes, share, path.labels())) + "\n"
 	}
 	_, err := io.WriteString(w, text)
 	return err

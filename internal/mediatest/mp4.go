@@ -68,21 +68,20 @@ type run struct {
 // MP4 returns the clip as an MP4 with H.264 video and AAC audio.
 func (c Clip) MP4(l Layout) []byte {
 	video, audio := c.Samples(VideoTrack), c.Samples(AudioTrack)
-	fragmented := l.Frames > 0
-	if !fragmented {
-		l.Frames, l.FullMoov = c.Frames, true
+	if l.Frames == 0 {
+		return c.File(File{})
 	}
 	var fragments [][]run
 	for n := 0; n < c.Frames; n += l.Frames {
 		end := min(n+l.Frames, c.Frames)
 		fragments = append(fragments, []run{{VideoTrack, video[n:end]}, {AudioTrack, audio[2*n : 2*end]}})
 	}
-	file := box("ftyp", []byte("isom\x00\x00\x02\x00isomiso6"))
+	file := slices.Clone(ftyp)
 	if l.FullMoov {
-		file = appendWithData(file, fragments[0], func(offset int) []byte { return moov(fragments[0], offset, fragmented) })
+		file = appendWithData(file, fragments[0], func(offset int) []byte { return moov(fragments[0], offset) })
 		fragments = fragments[1:]
 	} else {
-		file = append(file, moov([]run{{track: VideoTrack}, {track: AudioTrack}}, 0, true)...)
+		file = append(file, moov([]run{{track: VideoTrack}, {track: AudioTrack}}, 0)...)
 	}
 	perMoof := 2
 	if l.SeparateMoof {
@@ -103,7 +102,7 @@ func appendWithData(file []byte, runs []run, describe func(offset int) []byte) [
 	for _, r := range runs {
 		data = append(data, r.data()...)
 	}
-	return slices.Concat(file, describe(len(file)+len(describe(0))+8), box("mdat", data))
+	return append(append(file, describe(len(file)+len(describe(0))+8)...), box("mdat", data)...)
 }
 
 func (r run) data() (b []byte) {
@@ -113,50 +112,65 @@ func (r run) data() (b []byte) {
 	return b
 }
 
-func moov(runs []run, offset int, fragmented bool) []byte {
-	children := [][]byte{box("mvhd", words(0, 0, 0, 1000, 0, 0x10000, 0x1000000), make([]byte, 68), words(3))}
+var ftyp = box("ftyp", []byte("isom\x00\x00\x02\x00isomiso6"))
+
+func mvhd() []byte {
+	return box("mvhd", words(0, 0, 0, 1000, 0, 0x10000, 0x1000000), make([]byte, 68), words(3))
+}
+
+func moov(runs []run, offset int) []byte {
+	children := [][]byte{mvhd()}
 	var mvex []byte
 	for _, r := range runs {
 		handler := []string{VideoTrack: "vide", AudioTrack: "soun"}[r.track]
-		children = append(children, box("trak",
-			box("tkhd", words(3, 0, 0, r.track+1), make([]byte, 68)),
-			box("mdia",
-				box("mdhd", words(0, 0, 0, timescales[r.track], 0, 0x55c40000)),
-				box("hdlr", words(0, 0), []byte(handler), make([]byte, 13)),
-				box("minf", r.stbl(offset)))))
+		children = append(children, r.trak(r.track+1, handler, r.stbl(offset), nil))
 		offset += len(r.data())
 		mvex = append(mvex, box("trex", words(0, r.track+1, 1, durations[r.track], 0, 0))...)
 	}
-	if fragmented {
-		children = append(children, box("mvex", mvex))
-	}
-	return box("moov", children...)
+	return box("moov", append(children, box("mvex", mvex))...)
 }
 
-func (r run) stbl(offset int) []byte {
+func (r run) trak(id int, handler string, stbl, more []byte) []byte {
+	return box("trak",
+		box("tkhd", words(3, 0, 0, id), make([]byte, 68)),
+		more,
+		box("mdia",
+			box("mdhd", words(0, 0, 0, timescales[r.track], 0, 0x55c40000)),
+			box("hdlr", words(0, 0), []byte(handler), make([]byte, 13)),
+			box("minf", stbl)))
+}
+
+func (r run) stsd() []byte {
 	entry := box("avc1", words(0, 1, 0, 0, 0, 0, 320<<16|180), make([]byte, 50), box("avcC", []byte{1, 0x64, 0, 0x1f, 0xff, 0xe0, 0}))
 	if r.track == AudioTrack {
 		descriptors := "\x03\x19\x00\x02\x00" + "\x04\x11\x40\x15\x00\x00\x00\x00\x00\xfa\x00\x00\x00\xfa\x00" + "\x05\x02\x11\x88" + "\x06\x01\x02"
 		entry = box("mp4a", words(0, 1, 0, 0, 2<<16|16, 0), []byte{0xbb, 0x80, 0, 0}, box("esds", words(0), []byte(descriptors)))
 	}
-	stsd := box("stsd", words(0, 1), entry)
-	n := len(r.samples)
-	if n == 0 {
-		return box("stbl", stsd, box("stts", words(0, 0)), box("stsc", words(0, 0)), box("stsz", words(0, 0, 0)), box("stco", words(0, 0)))
-	}
-	var sizes, offsets, keys, stss []byte
+	return box("stsd", words(0, 1), entry)
+}
+
+// timing returns the stts, the ctts and, for video, the stss.
+func (r run) timing() []byte {
+	var offsets, keys, stss []byte
 	for i, s := range r.samples {
-		sizes, offsets = append(sizes, words(len(s.Data))...), append(offsets, words(1, s.CompositionOffset)...)
-		if s.Key {
+		if offsets = append(offsets, words(1, s.CompositionOffset)...); s.Key {
 			keys = append(keys, words(i+1)...)
 		}
 	}
 	if r.track == VideoTrack {
 		stss = box("stss", words(0, len(keys)/4), keys)
 	}
+	n := len(r.samples)
+	return slices.Concat(box("stts", words(0, 1, n, durations[r.track])), stss, box("ctts", words(1<<24, n), offsets))
+}
+
+func (r run) stbl(offset int) []byte {
+	n := len(r.samples)
+	if n == 0 {
+		return box("stbl", r.stsd(), box("stts", words(0, 0)), box("stsc", words(0, 0)), r.sizes(0), box("stco", words(0, 0)))
+	}
 	// The first sample has a chunk to itself.
-	return box("stbl", stsd, box("stts", words(0, 1, n, durations[r.track])), stss, box("ctts", words(1<<24, n), offsets),
-		box("stsc", words(0, 2, 1, 1, 1, 2, n-1, 1)), box("stsz", words(0, 0, n), sizes),
+	return box("stbl", r.stsd(), r.timing(), box("stsc", words(0, 2, 1, 1, 1, 2, n-1, 1)), r.sizes(0),
 		box("stco", words(0, 2, offset, offset+len(r.samples[0].Data))))
 }
 

@@ -108,7 +108,10 @@ func (c catalog) encode() []byte {
 	return b
 }
 
-var errBroadcastEnded = errors.New("the broadcast has ended")
+var (
+	errBroadcastEnded = errors.New("the broadcast has ended")
+	errNoTracksYet    = errors.New("it lists no track yet")
+)
 
 // parseCatalog returns the tracks that one container can hold: those packaged
 // like the first that is supported, and of alternatives the first.
@@ -145,6 +148,8 @@ func parseCatalog(data []byte) ([]catalogTrack, error) {
 		return chosen, nil
 	case c.IsComplete:
 		return nil, errBroadcastEnded
+	case len(c.Tracks) == 0:
+		return nil, errNoTracksYet
 	default:
 		return nil, errors.New("it has no CMAF or LOC track")
 	}

@@ -48,7 +48,8 @@ func TestBadCatalogs(t *testing.T) {
 	for catalog, want := range map[string]string{
 		`<html>`:                                      "invalid character",
 		`{"version": "2", "tracks": []}`:              "version",
-		`{"version": 1, "tracks": []}`:                "no CMAF or LOC track",
+		`{"version": 1, "tracks": []}`:                "no track yet",
+		`{"version": 1, "tracks": [{"name": "a"}]}`:   "no CMAF or LOC track",
 		string(finalCatalog().encode()):               "has ended",
 		string(many.encode()):                         "over 32 tracks",
 		strings.Repeat(" ", maxCatalogSize+1):         "limit",

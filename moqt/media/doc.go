@@ -1,4 +1,4 @@
-// Package media carries fragmented MP4 and IVF streams over MoQT.
+// Package media carries MP4 and IVF streams over MoQT.
 //
 // A [Publisher] plays a [Source] as one track for each of the container's,
 // described by an MSF catalog. A frame is an object and a keyframe begins a

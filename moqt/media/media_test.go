@@ -2,184 +2,18 @@ package media_test
 
 import (
 	"bytes"
-	"crypto/tls"
-	"errors"
-	"io"
-	"net/netip"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/plait-quic/plait/internal/mediatest"
 	"github.com/plait-quic/plait/moqt"
 	"github.com/plait-quic/plait/moqt/media"
 	"github.com/plait-quic/plait/moqt/media/internal/container"
-	"github.com/plait-quic/plait/moqt/relay"
-	"github.com/plait-quic/plait/transport"
 	"github.com/plait-quic/plait/transport/netsim"
 )
-
-var (
-	namespace = moqt.Namespace{"live", "cam"}
-	clip      = mediatest.Clip{Frames: 75, GOP: 12, Size: 1500} // 3 s
-	mp4File   = clip.MP4(mediatest.Layout{Frames: clip.GOP, SeparateMoof: true})
-	ivfFile   = clip.IVF("VP90")
-	layers    = media.Layers{0, 2, 1, 2}
-
-	clean = netsim.LinkConfig{Rate: 50 * netsim.Mbit, RTT: 10 * time.Millisecond}
-)
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-// A world is a relay in virtual time.
-type world struct {
-	*netsim.Network
-	t     *testing.T
-	relay netip.AddrPort
-	tls   *tls.Config
-}
-
-func newWorld(t *testing.T, seed uint64) *world {
-	client, server := netsim.TLSConfigs()
-	w := &world{Network: netsim.New(seed), t: t, tls: client}
-	endpoint := w.NewHost().NewEndpoint(netsim.EndpointConfig{Ports: []uint16{4443}})
-	must(relay.New(endpoint, server, nil))
-	w.relay = endpoint.Addrs()[0]
-	return w
-}
-
-// A peer is a client of the relay, with a path over each of its links.
-type peer struct {
-	links   []*netsim.Link
-	loop    *transport.Loop
-	session *moqt.Session
-
-	frames []media.Frame
-	times  []time.Time
-	done   int
-	err    error
-}
-
-func (w *world) connect(p *peer, links []netsim.LinkConfig, handler func() moqt.Handler) {
-	for _, link := range links {
-		p.links = append(p.links, w.NewLink(link))
-	}
-	host, config := w.NewHost(p.links...), new(transport.Config)
-	for i := range links {
-		config.Paths = append(config.Paths, transport.PathConfig{Local: host.Addr(i)})
-	}
-	p.loop = host.NewEndpoint(netsim.EndpointConfig{}).Loops()[0]
-	p.loop.Do(func() {
-		p.session = must(moqt.Connect(p.loop, w.relay, moqt.URL{}, w.tls, &moqt.Config{Transport: config}, handler()))
-	})
-}
-
-func (p *peer) onFrame(f media.Frame) {
-	p.frames, p.times = append(p.frames, f), append(p.times, p.loop.Now())
-}
-func (p *peer) onDone(err error) { p.done, p.err = p.done+1, err }
-
-func (p *peer) track(name string) []media.Frame {
-	return slices.DeleteFunc(slices.Clone(p.frames), func(f media.Frame) bool { return f.Track != name })
-}
-
-type publisher struct {
-	peer
-	*media.Publisher
-}
-
-// publish closes the session as soon as the publisher is done, as a program would.
-func (w *world) publish(src *media.Source, config media.PublisherConfig, link netsim.LinkConfig) *publisher {
-	p := new(publisher)
-	config.Namespace, config.OnFrame = namespace, p.onFrame
-	config.OnDone = func(err error) {
-		p.onDone(err)
-		p.session.Close(moqt.SessionNoError, "")
-	}
-	w.connect(&p.peer, []netsim.LinkConfig{link}, func() moqt.Handler {
-		p.Publisher = media.NewPublisher(p.loop, src, config)
-		return moqt.Handler{Tracks: p.Track, OnReady: p.Announce}
-	})
-	return p
-}
-
-func (w *world) play(file []byte, layers media.Layers) *publisher {
-	return w.publish(must(media.Load("clip", file)), media.PublisherConfig{Layers: layers}, clean)
-}
-
-type subscriber struct {
-	peer
-	*media.Subscriber
-	output   bytes.Buffer
-	arrivals []media.Frame
-	skips    []moqt.Location
-}
-
-func (w *world) subscribe(links ...netsim.LinkConfig) *subscriber {
-	s := new(subscriber)
-	config := media.SubscriberConfig{
-		Namespace: namespace, Output: &s.output, OnFrame: s.onFrame, OnDone: s.onDone,
-		OnArrival: func(f media.Frame) { s.arrivals = append(s.arrivals, f) },
-		OnSkip:    func(_ string, missing moqt.Location) { s.skips = append(s.skips, missing) },
-	}
-	w.connect(&s.peer, links, func() moqt.Handler {
-		return moqt.Handler{OnReady: func(session *moqt.Session) { s.Subscriber = media.Subscribe(session, config) }}
-	})
-	return s
-}
-
-// await runs until a peer is done, and checks its error for a word; "" wants none.
-func (w *world) await(p *peer, wantErr string) {
-	w.t.Helper()
-	if !w.RunUntil(func() bool { return p.done > 0 }, 2*time.Minute) {
-		w.t.Fatalf("not done, after %d frames", len(p.frames))
-	}
-	if w.RunFor(time.Second); p.done != 1 || (p.err == nil) != (wantErr == "") || p.err != nil && !strings.Contains(p.err.Error(), wantErr) {
-		w.t.Fatalf("done %d times, with %v; want once, with %q", p.done, p.err, wantErr)
-	}
-}
-
-// written returns a subscriber's output, once it is done.
-func (w *world) written(s *subscriber, wantErr string) []byte {
-	w.t.Helper()
-	w.await(&s.peer, wantErr)
-	if err := s.Close(); err != nil {
-		w.t.Fatal(err)
-	}
-	return s.output.Bytes()
-}
-
-// samples returns a file's tracks, each as its frames, and whether they are interleaved by time.
-func samples(file []byte) (tracks [][]container.Frame, interleaved bool) {
-	d := must(container.NewDemuxer(bytes.NewReader(file)))
-	tracks = make([][]container.Frame, len(d.Tracks()))
-	var times []time.Duration
-	for {
-		f, err := d.Next()
-		if errors.Is(err, io.EOF) {
-			return tracks, slices.IsSorted(times)
-		}
-		tracks[f.Track] = append(tracks[f.Track], must(f, err))
-		times = append(times, d.Tracks()[f.Track].Time(f.Ticks))
-	}
-}
-
-func wantSameFrames(t *testing.T, got, want []byte) {
-	t.Helper()
-	gotTracks, _ := samples(got)
-	wantTracks, _ := samples(want)
-	if !reflect.DeepEqual(gotTracks, wantTracks) {
-		t.Errorf("the frames differ: %d and %d in the first track", len(gotTracks[0]), len(wantTracks[0]))
-	}
-}
 
 func TestRecordingWaitsForItsSubscriberAndPlaysInRealTime(t *testing.T) {
 	w := newWorld(t, 1)
@@ -398,33 +232,45 @@ func TestSlowUplinkSlowsTheRecording(t *testing.T) {
 	}
 }
 
-// The bubble lets the test wait until the source's goroutine has read all it can.
-func TestLiveInput(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		w := newWorld(t, 1)
-		r, encoder := io.Pipe()
-		write := func(b []byte) { go func() { must(encoder.Write(b)) }() }
-		run := func(d time.Duration) {
-			for range d / time.Millisecond {
-				synctest.Wait()
-				w.RunFor(time.Millisecond)
-			}
-		}
-		half := len(ivfFile) / 2
-		write(ivfFile[:half])
-		pub := w.publish(must(media.OpenLive("-", r)), media.PublisherConfig{}, clean)
-		sub := w.subscribe(clean)
-		if run(500 * time.Millisecond); len(sub.frames) < clip.Frames*2/5 {
-			t.Errorf("%d frames have come of half the clip: they are paced", len(sub.frames))
-		}
-		write(ivfFile[half : len(ivfFile)-1])
-		run(100 * time.Millisecond)
-		encoder.Close()
-		run(10 * time.Millisecond)
+func TestOrdinaryFile(t *testing.T) {
+	w := newWorld(t, 1)
+	file := clip.File(mediatest.File{MoovLast: true, Extras: true, Edits: [2][]mediatest.Edit{1: {{Millis: 500, From: -1}, {Millis: 3000}}}})
+	pub, sub := w.play(file, nil), w.subscribe(clean)
+	wantSameFrames(t, w.written(sub, ""), file)
+	if audio := sub.track("audio"); audio[0].Time != time.Second/2 || len(sub.track("subtitle")) != 1 || !strings.Contains(pub.warnings, "chapters") {
+		t.Errorf("the sound begins at %v, with the warnings %q", audio[0].Time, pub.warnings)
+	}
+}
 
-		w.await(&pub.peer, "standard input: truncated")
-		if tracks, _ := samples(w.written(sub, "input failed")); len(tracks[0]) != clip.Frames-1 {
-			t.Errorf("%d frames precede the cut, want %d", len(tracks[0]), clip.Frames-1)
-		}
+// Some players subscribe to the catalog, and never fetch it.
+func TestCatalogIsRepeated(t *testing.T) {
+	w := newWorld(t, 1)
+	w.publish(must(media.Load("clip", ivfFile)), media.PublisherConfig{Manual: true}, clean)
+	w.subscribe(clean)
+	w.RunFor(10 * time.Second)
+	var catalogs []moqt.Object
+	w.connect(new(peer), []netsim.LinkConfig{clean}, func() moqt.Handler {
+		return moqt.Handler{OnReady: func(s *moqt.Session) {
+			s.Subscribe(moqt.FullName{Namespace: namespace, Name: "catalog"}, moqt.SubscribeOptions{Filter: moqt.AfterLargest()},
+				moqt.TrackHandler{OnObject: func(o moqt.Object) { catalogs = append(catalogs, o) }})
+		}}
 	})
+	if w.RunFor(4100 * time.Millisecond); len(catalogs) < 2 || len(catalogs) > 3 || !bytes.Equal(catalogs[0].Payload, catalogs[1].Payload) {
+		t.Errorf("%d catalogs in four seconds, or different ones", len(catalogs))
+	}
+}
+
+// The keyframe takes longer to fetch than a frame waits for another track's.
+func TestLateOutputBeginsWithPictureAndSound(t *testing.T) {
+	w := newWorld(t, 1)
+	big := mediatest.Clip{Frames: 50, GOP: 25, Size: 4000}
+	pub := w.publish(must(media.Load("clip", big.MP4(mediatest.Layout{Frames: 1}))), media.PublisherConfig{}, clean)
+	w.subscribe(clean)
+	w.RunUntil(func() bool { return len(pub.track("video")) == big.GOP+5 }, time.Minute)
+	late := w.subscribe(netsim.LinkConfig{Rate: netsim.Mbit / 5, RTT: 10 * time.Millisecond})
+	tracks, _ := samples(w.written(late, ""))
+	first := must(must(container.NewDemuxer(bytes.NewReader(late.output.Bytes()))).Next())
+	if first.Track != 0 || len(tracks[0]) != big.GOP || len(tracks[1]) != 2*big.GOP {
+		t.Errorf("the output begins with track %d, and has %d and %d frames", first.Track, len(tracks[0]), len(tracks[1]))
+	}
 }

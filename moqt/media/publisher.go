@@ -18,14 +18,6 @@ const (
 	// subscribed to: after the first of a recording, or a live source's announcement.
 	startGrace = 2 * time.Second
 
-	// maxReadAhead bounds the frames that are read and not yet due.
-	maxReadAhead = 16 << 20
-
-	// Above maxBacklog unacknowledged bytes in a track, playing pauses for
-	// backlogPause. It is half of what makes MoQT drop a subscriber.
-	maxBacklog   = 4 << 20
-	backlogPause = 5 * time.Millisecond
-
 	// framesPerTurn is how many frames are read or sent before the loop does other work.
 	framesPerTurn = 64
 )
@@ -49,6 +41,9 @@ type PublisherConfig struct {
 	OnStart func()
 	// OnFrame is called for each frame that is written.
 	OnFrame func(Frame)
+	// OnWarning is told, in words for a user, of what does not stop the broadcast
+	// and may spoil it: tracks left out, frames dropped, a live encoder's pace.
+	OnWarning func(error)
 	// OnDone is called once, last: with nil when the end has been delivered.
 	// The session can then be closed.
 	OnDone func(error)
@@ -68,61 +63,55 @@ const (
 // A recording starts when all its tracks are subscribed to, or two seconds after
 // the first is. A live source gives subscribers who were waiting for it as long.
 //
+// If the network is too slow, a recording slows down with it. A live source is
+// never kept waiting: its tracks drop frames, and go on at a keyframe.
+//
 // Its methods are called on its loop.
 type Publisher struct {
 	loop *transport.Loop
 	cfg  PublisherConfig
-	live bool
 
-	catalog     *moqt.Track
-	description catalog
-	// reissue says that the catalog's next subscriber is the first since an Announce.
-	reissue bool
-	// lost is why there is no session, between a loss and the next one's acceptance.
-	lost       error
-	firstGroup uint64
-	writers    []*trackWriter
+	catalog *catalogWriter
+	// announcements counts those that have not ended. lost is why there is none,
+	// between a loss and the next one's acceptance.
+	announcements int
+	lost          error
 
-	feed      *feed
-	ahead     *mergeQueue
-	sourceErr error // io.EOF, or why reading stopped
+	playout *playout
+	writers []*trackWriter
 
-	state     publisherState
-	startBy   time.Time // zero until the grace has begun
-	timer     *transport.Timer
-	clockZero time.Time // when a frame of time zero is due
+	state   publisherState
+	startBy time.Time // zero until the grace has begun
+	timer   *transport.Timer
 }
 
 // NewPublisher prepares a source's tracks and their catalog. It is called on the loop.
 func NewPublisher(loop *transport.Loop, src *Source, cfg PublisherConfig) *Publisher {
 	tracks := src.demuxer.Tracks()
-	p := &Publisher{loop: loop, cfg: cfg, live: src.live, ahead: newMergeQueue(tracks)}
+	p := &Publisher{loop: loop, cfg: cfg}
 	// Counting from the clock puts a restarted publisher's groups after its earlier ones.
 	// https://moq-wg.github.io/msf/draft-ietf-moq-msf.html#name-group-numbering
-	p.firstGroup = uint64(max(loop.Now().UnixMilli(), 0))
-	p.description = newCatalog(tracks, p.firstGroup)
+	firstGroup := uint64(max(loop.Now().UnixMilli(), 0))
+	p.catalog = newCatalogWriter(loop, cfg.Namespace, newCatalog(tracks, firstGroup))
 	for i, info := range tracks {
-		p.addTrack(p.description.Tracks[i].Name, info)
+		p.addTrack(p.catalog.current.Tracks[i].Name, info, firstGroup)
 	}
-	if i := slices.IndexFunc(tracks, func(t container.Track) bool { return t.Role == container.Video }); i >= 0 {
+	if i := slices.IndexFunc(tracks, isVideo); i >= 0 {
 		for _, w := range p.writers {
 			w.lead = p.writers[i]
 		}
 	}
-	p.catalog = moqt.NewTrack(loop, moqt.FullName{Namespace: cfg.Namespace, Name: catalogName}, moqt.TrackConfig{OnSubscribers: p.catalogWanted})
-	p.sourceErr = cmp.Or(p.writeCatalog(p.description), cfg.Layers.check())
-
-	p.feed = newFeed(src, func() { loop.Post(p.step) })
 	p.timer = loop.NewTimer(p.step)
-	if p.sourceErr != nil {
-		p.state = playing // to its end, where the error is reported
+	p.playout = newPlayout(loop, src, p.writers, p.step, func(err error) { notify(cfg.OnWarning, err) })
+	if err := cmp.Or(p.catalog.write(), cfg.Layers.check()); err != nil {
+		p.state, p.playout.err = playing, err // to its end, where the error is reported
 	}
 	p.wake()
 	return p
 }
 
-func (p *Publisher) addTrack(name string, info container.Track) {
-	w := &trackWriter{name: name, info: info, next: moqt.Location{Group: p.firstGroup}}
+func (p *Publisher) addTrack(name string, info container.Track, firstGroup uint64) {
+	w := &trackWriter{name: name, info: info, next: moqt.Location{Group: firstGroup}}
 	if info.Role == container.Video {
 		w.layers = p.cfg.Layers
 	}
@@ -137,26 +126,6 @@ func (p *Publisher) addTrack(name string, info container.Track) {
 	p.writers = append(p.writers, w)
 }
 
-// catalogWanted sends the catalog anew to the first subscriber in a session. That
-// may be a relay whose own subscribers remain from an earlier session or run, and
-// who would not fetch it again.
-func (p *Publisher) catalogWanted(subscribers int) {
-	if p.reissue && subscribers > 0 && p.state < ending {
-		p.reissue = false
-		_ = p.writeCatalog(p.description) // the same has been written before
-	}
-}
-
-func (p *Publisher) writeCatalog(c catalog) error {
-	group := uint64(max(p.loop.Now().UnixMilli(), 0))
-	if info := p.catalog.Info(); info.HasLargest {
-		group = max(group, info.Largest.Group+1)
-	}
-	subgroup := p.catalog.OpenSubgroup(moqt.Subgroup{Group: group, Priority: catalogPriority, EndOfGroup: true})
-	defer subgroup.Close()
-	return subgroup.Write(moqt.Object{Payload: c.encode()})
-}
-
 // Track returns the publisher's track of that name, or nil. It is meant to be
 // a session's moqt.Handler.Tracks.
 func (p *Publisher) Track(name moqt.FullName) *moqt.Track {
@@ -164,7 +133,7 @@ func (p *Publisher) Track(name moqt.FullName) *moqt.Track {
 		return nil
 	}
 	if name.Name == catalogName {
-		return p.catalog
+		return p.catalog.track
 	}
 	for _, w := range p.writers {
 		if w.name == name.Name {
@@ -174,16 +143,18 @@ func (p *Publisher) Track(name moqt.FullName) *moqt.Track {
 	return nil
 }
 
-// Announce publishes the namespace in a session. The publisher ends, with an
-// error, if that is refused or, without Reconnect, if the session is lost.
+// Announce publishes the namespace in a session, beside any others, as after a
+// GOAWAY. The publisher ends, with an error, if that is refused or, without
+// Reconnect, if its last session is lost.
 func (p *Publisher) Announce(s *moqt.Session) {
-	if p.reissue = true; p.lost != nil {
-		p.description.GeneratedAt = p.loop.Now().UnixMilli() // tells subscribers that there was a gap
+	p.announcements++
+	if p.catalog.reissue = true; p.lost != nil {
+		p.catalog.current.GeneratedAt = p.loop.Now().UnixMilli() // tells subscribers that there was a gap
 	}
 	s.PublishNamespace(p.cfg.Namespace, moqt.RequestHandler{
 		OnAccept: func() {
 			p.lost = nil
-			if p.wake(); p.live {
+			if p.wake(); p.playout.live {
 				p.startBy = p.loop.Now().Add(startGrace)
 			}
 			if p.cfg.OnAnnounced != nil && p.state != ended {
@@ -199,12 +170,15 @@ func (p *Publisher) withdrawn(err error) {
 	refusal, refused := errors.AsType[*moqt.RequestError](err)
 	final := refused && refusal.Code != moqt.CodeGoingAway || errors.As(err, new(*moqt.ResetError))
 	err = fmt.Errorf("publishing %v: %w", p.cfg.Namespace, cmp.Or(err, moqt.ErrClosed))
-	if final || !p.cfg.Reconnect || p.state >= ending {
+	switch p.announcements--; {
+	case !final && p.announcements > 0:
+	case final || !p.cfg.Reconnect || p.state >= ending:
 		p.finish(err)
-		return
-	}
-	if p.lost = err; !p.live && !p.cfg.Manual && p.sourceErr == nil {
-		p.state, p.startBy, p.clockZero = waiting, time.Time{}, time.Time{}
+	default:
+		if p.lost = err; !p.playout.live && !p.cfg.Manual && !p.playout.exhausted() {
+			p.state, p.startBy = waiting, time.Time{}
+			p.playout.pause()
+		}
 	}
 }
 
@@ -238,11 +212,45 @@ func (p *Publisher) step() {
 		p.considerStart()
 	}
 	for range framesPerTurn {
-		if !p.read() && (p.state != playing || !p.play()) {
+		read := p.playout.read()
+		if read && !p.playout.live {
+			continue // a recording's earliest frame may be yet to come
+		}
+		if played := p.state == playing && p.play(); !read && !played || p.state >= ending {
 			return
 		}
 	}
 	p.wake()
+}
+
+// play sends the earliest frame if it is due.
+func (p *Publisher) play() bool {
+	f, due, err := p.playout.next()
+	switch {
+	case errors.Is(err, io.EOF):
+		p.end(p.lost)
+	case err != nil:
+		p.end(err)
+	case f != nil:
+		return p.send(*f)
+	case !due.IsZero():
+		p.timer.Reset(due)
+	}
+	return false
+}
+
+func (p *Publisher) send(f timedFrame) bool {
+	w := p.writers[f.Track]
+	if w.dropping {
+		if err := w.endGroup(); err != nil {
+			p.end(err)
+		}
+	} else if frame, err := w.write(f); err != nil {
+		p.end(err)
+	} else {
+		notify(p.cfg.OnFrame, frame)
+	}
+	return p.state == playing
 }
 
 func (p *Publisher) considerStart() {
@@ -251,7 +259,7 @@ func (p *Publisher) considerStart() {
 		subscribed += min(w.subscribers, 1)
 	}
 	now := p.loop.Now()
-	if !p.live && subscribed == 0 {
+	if !p.playout.live && subscribed == 0 {
 		p.startBy = time.Time{}
 	} else if subscribed > 0 && p.startBy.IsZero() {
 		p.startBy = now.Add(startGrace)
@@ -262,52 +270,6 @@ func (p *Publisher) considerStart() {
 	case !p.startBy.IsZero():
 		p.timer.Reset(p.startBy)
 	}
-}
-
-// read takes a frame from the source, if one is wanted and ready. A recording
-// is read until its earliest frame is known; a live encoder is never kept waiting.
-func (p *Publisher) read() bool {
-	if p.sourceErr != nil || p.ahead.bytes >= maxReadAhead || p.ahead.settled() && (!p.live || p.state == playing) {
-		return false
-	}
-	r, ok := p.feed.poll()
-	if p.sourceErr = r.err; ok && r.err == nil {
-		p.ahead.push(timedFrame{Frame: r.frame, time: p.writers[r.frame.Track].info.Time(r.frame.Ticks)})
-	}
-	return ok
-}
-
-// play sends the earliest frame if it is due.
-func (p *Publisher) play() bool {
-	next := p.ahead.peek()
-	if next == nil {
-		if errors.Is(p.sourceErr, io.EOF) {
-			p.end(p.lost)
-		} else if p.sourceErr != nil {
-			p.end(p.sourceErr)
-		}
-		return false
-	}
-	now := p.loop.Now()
-	if p.clockZero.IsZero() {
-		p.clockZero = now.Add(-next.time)
-	}
-	if due := p.clockZero.Add(next.time); !p.live && now.Before(due) {
-		p.timer.Reset(due)
-		return false
-	}
-	w := p.writers[next.Track]
-	if w.track.Backlog() > maxBacklog {
-		p.timer.Reset(now.Add(backlogPause))
-		return false
-	}
-	frame, err := w.write(p.ahead.pop())
-	if err != nil {
-		p.end(err)
-		return false
-	}
-	notify(p.cfg.OnFrame, frame)
-	return p.state == playing
 }
 
 // end ends the media tracks and then, once they are delivered, the catalog.
@@ -325,9 +287,7 @@ func (p *Publisher) end(cause error) {
 	delivered := func(err error) {
 		cause = cmp.Or(cause, err)
 		if left--; left == 0 {
-			cause = cmp.Or(cause, p.writeCatalog(finalCatalog()))
-			// The media has arrived, whatever becomes of this.
-			p.catalog.End(moqt.DoneTrackEnded, "", func(error) { p.finish(cause) })
+			p.catalog.end(func() { p.finish(cause) })
 		}
 	}
 	for _, w := range p.writers {
@@ -346,7 +306,8 @@ func (p *Publisher) finish(err error) {
 // leave stops playing, for a later state.
 func (p *Publisher) leave(state publisherState) {
 	if p.state < ending {
-		p.feed.stop()
+		p.playout.stop()
+		p.catalog.stop()
 		p.timer.Stop()
 	}
 	p.state = state

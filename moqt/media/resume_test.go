@@ -132,3 +132,19 @@ func TestOutputCannotChangeItsCodec(t *testing.T) {
 		t.Errorf("the %d frames written are not the start of the first file", len(sub.frames))
 	}
 }
+
+func TestSubscriberThatFellBehindJoinsAgain(t *testing.T) {
+	w := newWorld(t, 1)
+	_, server := netsim.TLSConfigs()
+	endpoint := w.NewHost().NewEndpoint(netsim.EndpointConfig{Ports: []uint16{4443}})
+	must(relay.New(endpoint, server, &relay.Config{Session: &moqt.Config{MaxBacklog: 30_000}}))
+	w.relay = endpoint.Addrs()[0]
+	pub, sub := w.play(mp4File, nil), w.subscribe(clean)
+	w.RunUntil(func() bool { return len(sub.track("video")) >= 5 }, time.Minute)
+	sub.links[0].SetLoss(1)
+	w.RunFor(time.Second)
+	sub.links[0].SetLoss(0)
+	if n := wantPlayable(t, w.written(sub, ""), sub); n == clip.Frames || len(sub.skips) == 0 || !slices.Contains(sub.frames, pub.track("video")[clip.Frames-1]) {
+		t.Errorf("%d frames, with skips at %v", n, sub.skips)
+	}
+}

@@ -13,15 +13,16 @@ import (
 
 func TestInputErrors(t *testing.T) {
 	clip := mediatest.Clip{Frames: 10, GOP: 5, Size: 100}
-	ivf := clip.IVF("VP80")
+	ivf, plain := clip.IVF("VP80"), clip.MP4(mediatest.Layout{})
 	for _, tt := range []struct {
 		name string
 		data []byte
 		want string
 	}{
-		{"it's.mp4", clip.MP4(mediatest.Layout{}), `it's.mp4: the MP4 is not fragmented; mend it with: ffmpeg -i 'it'\''s.mp4' -c copy -movflags `},
+		{"it's.mp4", plain[:len(plain)-100], `it's.mp4: truncated at byte `},
+		{"it's.avi", []byte("RIFF....AVI "), `it's.avi: unknown container, neither MP4 nor IVF; mend it with: ffmpeg -i 'it'\''s.avi' -c:v `},
 		{"a/b.ivf", ivf[:1000], "a/b.ivf: truncated at byte 1000, inside a frame; mend it with: ffmpeg -i a/b.ivf -c copy mended.ivf"},
-		{"-", []byte("RIFF....AVI "), "standard input: unknown container, neither fragmented MP4 nor IVF; mend it with: ffmpeg -i INPUT "},
+		{"-", []byte("RIFF....AVI "), "standard input: unknown container, neither MP4 nor IVF; mend it with: ffmpeg -re -i INPUT "},
 		{"none", nil, "none: empty"},
 	} {
 		_, err := Load(tt.name, tt.data)

@@ -15,7 +15,6 @@ const spliceGap = time.Second / 2
 // run of the publisher goes on, its times stand and what comes twice is dropped.
 // A new run's clock starts over, so its times are moved to follow the last.
 type splicer struct {
-	run     *uint64 // the first group, which tells Plait's runs apart
 	seams   []seam
 	resumed bool
 
@@ -34,10 +33,9 @@ type seam struct {
 	written bool
 }
 
-// splice precedes the frames of each set of subscriptions.
-func (s *splicer) splice(tracks int, run *uint64) {
-	same := run != nil && s.run != nil && *run == *s.run
-	if s.run, s.resumed = run, s.seams != nil; !s.resumed {
+// splice precedes the frames of each set of subscriptions, to the same run or another.
+func (s *splicer) splice(tracks int, same bool) {
+	if s.resumed = s.seams != nil; !s.resumed {
 		s.seams = make([]seam, tracks)
 		return
 	}

@@ -15,8 +15,12 @@ const (
 	videoPriority   = 128
 )
 
-// loneGroupDuration is the length of a group where there is no video to follow.
-const loneGroupDuration = time.Second
+const (
+	// loneGroupDuration is the length of a group where there is no video to follow,
+	// or the video has had no frame for leadSilence.
+	loneGroupDuration = time.Second
+	leadSilence       = 15 * time.Second
+)
 
 // A trackWriter numbers one track's frames and writes them to its subgroups.
 type trackWriter struct {
@@ -27,10 +31,14 @@ type trackWriter struct {
 	lead   *trackWriter // the video whose groups this track follows, if any
 
 	subscribers int
+	// dropping says that a live source's frames are left out, up to a keyframe.
+	dropping bool
+	lag      lagMeter
 
 	next       moqt.Location
 	groupStart time.Duration
-	leadGroup  uint64 // the lead's, when this group began
+	latest     time.Duration // the last frame's time
+	leadGroup  uint64        // the lead's, when this group began
 	subgroups  [maxLayers]*moqt.SubgroupWriter
 }
 
@@ -46,6 +54,8 @@ func (w *trackWriter) write(f timedFrame) (Frame, error) {
 		}
 	}
 	at := w.next
+	w.latest = f.time
+	w.lag.written += len(f.Data) + entryCost
 	properties := w.layers.metadata(w.info.Role, f.Key, at.Object).Properties()
 	if w.info.Packaging == container.LOC {
 		properties = properties.WithUint(propertyTimestamp, uint64(f.Ticks))
@@ -61,8 +71,10 @@ func (w *trackWriter) startsGroup(f timedFrame) bool {
 	switch {
 	case !f.Key || w.info.Role == container.Video:
 		return f.Key
-	case w.lead != nil:
-		return w.lead.next.Group != w.leadGroup
+	case w.lead != nil && w.lead.next.Group != w.leadGroup:
+		return true
+	case w.lead != nil && f.time-w.lead.latest < leadSilence:
+		return false
 	default:
 		return f.time-w.groupStart >= loneGroupDuration
 	}

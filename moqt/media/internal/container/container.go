@@ -41,6 +41,7 @@ type Track struct {
 	Role      Role
 	Codec     string // as RFC 6381 and WebCodecs spell it
 	Timescale uint32 // ticks per second
+	Origin    int64  // the ticks at time zero, on the clock that the tracks share
 	Bitrate   uint32
 	Header    []byte // an initialization segment for this track alone, or the IVF file header
 
@@ -48,18 +49,19 @@ type Track struct {
 	SampleRate, Channels uint32
 }
 
-// Time converts ticks. It saturates at about 70 years, so that differences cannot overflow.
+// Time puts ticks on the shared clock. It saturates at about 70 years, so that differences cannot overflow.
 func (t *Track) Time(ticks int64) time.Duration {
 	const limit = math.MaxInt64 / 4 / int64(time.Second)
 	scale := max(int64(t.Timescale), 1)
+	ticks -= t.Origin
 	seconds := min(max(ticks/scale, -limit), limit)
 	return time.Duration(seconds)*time.Second + time.Duration(ticks%scale)*time.Second/time.Duration(scale)
 }
 
-// Ticks is the inverse of Time.
+// Ticks returns the nearest number of ticks to a duration.
 func (t *Track) Ticks(d time.Duration) int64 {
 	scale := int64(t.Timescale)
-	return int64(d/time.Second)*scale + int64(d%time.Second)*scale/int64(time.Second)
+	return int64(d/time.Second)*scale + int64(time.Duration(int64(d%time.Second)*scale).Round(time.Second)/time.Second)
 }
 
 // ContinuesWith reports whether the next track's frames can be decoded under this one's header.
@@ -84,6 +86,13 @@ type Demuxer interface {
 	Next() (Frame, error)
 }
 
+// A Recording is a Demuxer of what cannot be live: an MP4 that is not fragmented.
+type Recording interface {
+	Demuxer
+	// Omitted names the tracks that are no part of a broadcast.
+	Omitted() []string
+}
+
 // A Muxer makes a stream of frames.
 type Muxer interface {
 	// Header returns the bytes that precede the first frame.
@@ -97,7 +106,8 @@ type Muxer interface {
 	FinalHeader() []byte
 }
 
-// NewMuxer returns a muxer for the container that the tracks came from.
+// NewMuxer returns a muxer for the container that the tracks came from. It
+// corrects their roles and clocks where their headers know better.
 func NewMuxer(tracks []Track) (Muxer, error) {
 	if len(tracks) == 0 || len(tracks) > MaxTracks {
 		return nil, fmt.Errorf("%d tracks, where 1 to %d are supported", len(tracks), MaxTracks)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -61,7 +60,7 @@ func mux(t *testing.T, tracks []Track, frames []Frame) []byte {
 	return file
 }
 
-func wantDefect(t *testing.T, err error, cause, mend string) {
+func wantDefect(t *testing.T, err error, cause string, mend Mend) {
 	t.Helper()
 	if d, ok := errors.AsType[*Defect](err); !ok || !strings.Contains(d.Cause, cause) || d.Mend != mend {
 		t.Errorf("got %#v, want a defect that says %q, mended by %q", err, cause, mend)
@@ -77,17 +76,14 @@ func patched(file []byte, word string, distance int, with string) []byte {
 
 func TestBadInput(t *testing.T) {
 	mp4, ivf := clip.MP4(mediatest.Layout{Frames: 5}), clip.IVF("VP80")
-	plain := clip.MP4(mediatest.Layout{})
-	moov, mdat := bytes.Index(plain, []byte("moov"))-4, bytes.Index(plain, []byte("mdat"))-4
 	for _, tt := range []struct {
-		name        string
-		file        []byte
-		cause, mend string
+		name  string
+		file  []byte
+		cause string
+		mend  Mend
 	}{
 		{"empty", nil, "empty", noMend},
 		{"Matroska", []byte("\x1a\x45\xdf\xa3\x9f\x42\x86\x81\x01"), "unknown container", encodeMP4},
-		{"moov first", plain, "not fragmented", remuxMP4},
-		{"moov last", slices.Concat(plain[:moov], plain[mdat:], plain[moov:mdat]), "not fragmented", remuxMP4},
 		{"bare segment", mp4[bytes.Index(mp4, []byte("moof"))-4:], "initialization segment", noMend},
 		{"two files", slices.Concat(mp4, mp4), "second movie", noMend},
 		{"encrypted", patched(mp4, "avc1", 0, "encv"), "encrypted", noMend},
@@ -98,7 +94,7 @@ func TestBadInput(t *testing.T) {
 		{"billions of samples", patched(mp4, "trun", 4, "\x00\x00\x00\x00\xff\xff\xff\xff"), "samples for one mdat", remuxMP4},
 		{"billions in the moov", patched(clip.MP4(mediatest.Layout{Frames: 5, FullMoov: true}), "stsz", 11, "\x01\xff"), "samples for one mdat", remuxMP4},
 		{"huge mdat", patched(mp4, "mdat", -4, "\x0f"), "truncated", remuxMP4},
-		{"mdat over the limit", patched(mp4, "mdat", -4, "\xff"), "limit", remuxMP4},
+		{"mdat over the limit", patched(mp4, "mdat", -4, "\xff"), "limit", fragmentMP4},
 		{"tiny box", patched(mp4, "free", -1, "\x07"), "declares 7 bytes", remuxMP4},
 		{"AV1", patched(ivf, "VP80", 0, "AV01"), `"AV01"`, remuxMP4},
 		{"no time base", patched(ivf, "VP80", 8, "\x00"), "time base", noMend},
@@ -107,12 +103,10 @@ func TestBadInput(t *testing.T) {
 		{"frame over the limit", patched(ivf, "VP80", 27, "\xff"), "limit", noMend},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			var before, after runtime.MemStats
-			runtime.ReadMemStats(&before)
-			_, _, err := demux(bytes.NewReader(tt.file))
-			runtime.ReadMemStats(&after)
+			var err error
+			used := allocated(func() { _, _, err = demux(bytes.NewReader(tt.file)) })
 			wantDefect(t, err, tt.cause, tt.mend)
-			if used := after.TotalAlloc - before.TotalAlloc; used > 1<<20 {
+			if used > 1<<20 {
 				t.Errorf("%d bytes of input took %d of memory", len(tt.file), used)
 			}
 		})
@@ -133,7 +127,7 @@ func TestTruncation(t *testing.T) {
 				t.Fatalf("%s cut at %d: %v", name, n, err)
 			}
 			if len(frames) > 0 {
-				wantDefect(t, checked, err.Error(), map[string]string{"mp4": remuxMP4, "ivf": remuxIVF}[name])
+				wantDefect(t, checked, err.Error(), map[string]Mend{"mp4": remuxMP4, "ivf": remuxIVF}[name])
 			}
 			if !slices.EqualFunc(frames, whole[:len(frames)], func(a, b Frame) bool { return bytes.Equal(a.Data, b.Data) }) {
 				t.Fatalf("%s cut at %d: the frames differ", name, n)
@@ -167,6 +161,7 @@ func FuzzDemuxer(f *testing.F) {
 	f.Add(small.IVF("VP80"))
 	f.Add(small.IVF("VP90"))
 	f.Add(small.MP4(mediatest.Layout{Frames: 1}))
+	f.Add(small.MP4(mediatest.Layout{}))
 	f.Add(small.MP4(mediatest.Layout{Frames: 2, FullMoov: true, Base: mediatest.BaseFile}))
 	f.Fuzz(func(t *testing.T, file []byte) {
 		_ = Check(bytes.NewReader(file)) // it must only return

@@ -5,22 +5,34 @@ import "fmt"
 // A Defect is what is wrong with a stream's bytes, as opposed to a failure to read them.
 type Defect struct {
 	Cause string
-	// Mend is the end of an ffmpeg command, after its input, that makes a good
-	// file of the bad one. It is empty if none does.
-	Mend string
+	Mend  Mend
 }
 
 func (d *Defect) Error() string { return d.Cause }
 
-const (
-	fragmentFlags = "-movflags cmaf+empty_moov+default_base_moof+frag_every_frame+skip_trailer"
+// A Mend is how ffmpeg makes a good stream of a bad one: the end of its
+// command, after the input. Each is empty if there is no such command.
+type Mend struct {
+	File string // writes a file
+	Pipe string // writes to standard output
+}
 
-	remuxMP4  = "-c copy " + fragmentFlags + " mended.mp4"
-	remuxIVF  = "-c copy mended.ivf"
-	encodeMP4 = "-c:v libx264 -pix_fmt yuv420p -c:a aac " + fragmentFlags + " mended.mp4"
-	noMend    = ""
+// LiveFlags make ffmpeg write each frame of an MP4 as soon as it has it.
+const LiveFlags = "-movflags cmaf+frag_every_frame"
+
+var (
+	noMend      = Mend{}
+	remuxMP4    = toMP4("-c copy")
+	encodeMP4   = toMP4("-c:v libx264 -pix_fmt yuv420p -c:a aac")
+	encodeAudio = toMP4("-c:v copy -c:a aac")
+	fragmentMP4 = Mend{File: "-c copy -movflags frag_keyframe+delay_moov mended.mp4", Pipe: remuxMP4.Pipe}
+	remuxIVF    = Mend{File: "-c copy mended.ivf", Pipe: "-c copy -f ivf -"}
 )
 
-func defectf(mend, format string, args ...any) error {
+func toMP4(codecs string) Mend {
+	return Mend{File: codecs + " mended.mp4", Pipe: codecs + " -f mp4 " + LiveFlags + " -"}
+}
+
+func defectf(mend Mend, format string, args ...any) error {
 	return &Defect{Cause: fmt.Sprintf(format, args...), Mend: mend}
 }

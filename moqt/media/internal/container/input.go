@@ -23,42 +23,60 @@ func NewDemuxer(r io.Reader) (Demuxer, error) {
 }
 
 // Check steps through a whole file without reading its frames, to find a
-// truncation before anything is played. It leaves r at an unspecified offset.
-func Check(r io.ReadSeeker) error {
-	start, err := r.Seek(0, io.SeekCurrent)
-	if err != nil {
-		return err
-	}
-	end, err := r.Seek(0, io.SeekEnd)
-	if err != nil {
-		return err
-	}
-	if _, err := r.Seek(start, io.SeekStart); err != nil {
-		return err
-	}
+// truncation before anything is played. It reads nothing if r cannot seek, and
+// otherwise leaves a good file where it was.
+func Check(r io.Reader) error {
 	in := newInput(r)
-	in.file, in.size = r, end-start
+	if !in.allowSeeking() {
+		return nil // a pipe, or nothing: its end is judged when it comes
+	}
 	format, err := in.detect()
 	if err != nil {
 		return err
 	}
+	check := checkIVF
 	if format == CMAF {
-		return checkMP4(in)
+		check = checkMP4
 	}
-	return checkIVF(in)
+	if err := check(in); err != nil {
+		return err
+	}
+	_, err = in.file.Seek(in.base, io.SeekStart)
+	return err
 }
 
 // An input is a stream of bytes that knows how far it has been read.
 type input struct {
+	source io.Reader
 	r      *bufio.Reader
 	offset int64
-	mend   string // for a truncation from here on
+	mend   Mend // for a truncation from here on
 
-	file io.ReadSeeker // if skipping may seek
-	size int64         // of file
+	file       io.ReadSeeker // the source, once seeking is allowed
+	base, size int64         // of the stream in file
 }
 
-func newInput(r io.Reader) *input { return &input{r: bufio.NewReader(r)} }
+func newInput(r io.Reader) *input { return &input{source: r, r: bufio.NewReader(r)} }
+
+// allowSeeking reports whether the source is a file. If so it must not grow any more.
+func (in *input) allowSeeking() bool {
+	file, ok := in.source.(io.ReadSeeker)
+	if !ok || in.file != nil {
+		return ok
+	}
+	at, err := file.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return false
+	}
+	end, err := file.Seek(0, io.SeekEnd)
+	_, errBack := file.Seek(at, io.SeekStart)
+	base := at - in.offset - int64(in.r.Buffered())
+	if err != nil || errBack != nil || base < 0 || end <= base { // some devices seek, and go nowhere
+		return false
+	}
+	in.file, in.base, in.size = file, base, end-base
+	return true
+}
 
 func (in *input) detect() (Packaging, error) {
 	magic, err := in.r.Peek(boxHeaderLen)
@@ -66,14 +84,23 @@ func (in *input) detect() (Packaging, error) {
 	case err != nil && !errors.Is(err, io.EOF):
 		return "", err
 	case len(magic) == 0:
-		return "", defectf(noMend, "empty")
+		return "", errEmpty(in)
 	case bytes.HasPrefix(magic, []byte(ivfSignature)):
 		return LOC, nil
-	case len(magic) == boxHeaderLen && slices.Contains([]string{"ftyp", "styp", "moov", "moof", "mdat", "free", "wide"}, string(magic[4:])):
+	case len(magic) == boxHeaderLen && slices.Contains([]string{"ftyp", "styp", "moov", "moof", "mdat", "free", "skip", "wide"}, string(magic[4:])):
 		return CMAF, nil
 	default:
-		return "", defectf(encodeMP4, "unknown container, neither fragmented MP4 nor IVF")
+		return "", defectf(encodeMP4, "unknown container, neither MP4 nor IVF")
 	}
+}
+
+func errEmpty(in *input) error {
+	if file, ok := in.source.(io.Seeker); ok {
+		if _, err := file.Seek(0, io.SeekCurrent); err == nil {
+			return defectf(noMend, "empty")
+		}
+	}
+	return defectf(Mend{Pipe: encodeMP4.Pipe}, "empty (without -movflags, ffmpeg writes no MP4 to a pipe)")
 }
 
 // atEnd reports whether the stream has ended. Other errors are left to the next read.
@@ -113,14 +140,34 @@ func (in *input) skip(n int64, part string) error {
 			in.offset = in.size
 			return in.truncated(part)
 		}
-		_, err := in.file.Seek(n-ahead, io.SeekCurrent)
-		in.r.Reset(in.file)
-		in.offset += n
-		return err
+		return in.jump(in.offset + n)
 	}
 	got, err := io.CopyN(io.Discard, in.r, n)
 	in.offset += got
 	return in.explain(err, part)
+}
+
+// seek goes to an offset, which in a pipe must not have been passed.
+func (in *input) seek(offset int64, part string) error {
+	if offset < in.offset {
+		return in.jump(offset)
+	}
+	return in.skip(offset-in.offset, part)
+}
+
+func (in *input) jump(offset int64) error {
+	_, err := in.file.Seek(in.base+offset, io.SeekStart)
+	in.r.Reset(in.file)
+	in.offset = offset
+	return err
+}
+
+// drain reads a pipe to its end, so that its writer does not fail.
+func (in *input) drain() (err error) {
+	if in.file == nil {
+		_, err = io.Copy(io.Discard, in.r)
+	}
+	return err
 }
 
 func (in *input) explain(err error, part string) error {

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/abema/go-mp4"
 )
@@ -64,6 +65,11 @@ func (list boxes) has(typ string) bool {
 	return ok
 }
 
+// without returns a copy of the list that lacks the boxes of a type.
+func (list boxes) without(typ string) boxes {
+	return slices.DeleteFunc(slices.Clone(list), func(b box) bool { return b.typ == typ })
+}
+
 // descend returns the children of the first box along a path of types.
 func (list boxes) descend(path ...string) (boxes, error) {
 	for _, typ := range path {
@@ -88,18 +94,6 @@ func (list boxes) decode(dsts ...mp4.IBox) error {
 		}
 		if err := b.decode(dst); err != nil {
 			return err
-		}
-	}
-	return nil
-}
-
-// decodePresent is decode for boxes that may be absent.
-func (list boxes) decodePresent(dsts ...mp4.IBox) error {
-	for _, dst := range dsts {
-		if b, ok := list.find(dst.GetType().String()); ok {
-			if err := b.decode(dst); err != nil {
-				return err
-			}
 		}
 	}
 	return nil
@@ -176,12 +170,15 @@ func (h boxHeader) readBody(in *input, limit int64) ([]byte, error) {
 	case h.size <= limit:
 		return in.read(h.size, h.String())
 	}
-	return nil, defectf(remuxMP4, "%v is over the limit of %d MiB", h, limit>>20)
+	return nil, defectf(fragmentMP4, "%v is over the limit of %d MiB", h, limit>>20)
 }
 
 func (h boxHeader) skipBody(in *input) error {
 	if h.size >= 0 {
 		return in.skip(h.size, h.String())
+	}
+	if in.file != nil {
+		return in.jump(in.size)
 	}
 	var err error
 	for err == nil && !in.atEnd() {

@@ -1,6 +1,7 @@
 package container
 
 import (
+	"encoding/binary"
 	"fmt"
 	"strings"
 
@@ -33,13 +34,7 @@ func (t *movieTrack) describe() Track {
 			config, _ = splitBoxes(entry.body[fieldsLen:])
 		}
 	case Audio:
-		const fieldsLen = 28
-		var audio mp4.AudioSampleEntry
-		audio.SetType(mp4.BoxTypeMp4a())
-		if len(entry.body) >= fieldsLen && entry.decode(&audio) == nil {
-			track.Channels, track.SampleRate = uint32(audio.ChannelCount), audio.SampleRate>>16
-			config, _ = splitBoxes(entry.body[fieldsLen:])
-		}
+		config = track.describeSound(entry.body)
 		if track.SampleRate == 0 { // it does not fit the field's 16 bits
 			track.SampleRate = t.media.Timescale
 		}
@@ -50,12 +45,33 @@ func (t *movieTrack) describe() Track {
 	return track
 }
 
-func (t *movieTrack) role() Role {
-	var hdlr mp4.Hdlr
-	if t.mdia.decode(&hdlr) != nil {
-		return Data
+// describeSound reads an audio sample entry, and returns the boxes after its fields.
+// QuickTime's versions 1 and 2 have more fields, and wrap the boxes in another.
+func (t *Track) describeSound(entry []byte) boxes {
+	const fieldsLen = 28
+	if len(entry) < fieldsLen {
+		return nil
 	}
-	switch string(hdlr.HandlerType[:]) {
+	version := binary.BigEndian.Uint16(entry[8:])
+	if version != 2 {
+		t.Channels, t.SampleRate = uint32(binary.BigEndian.Uint16(entry[16:])), uint32(binary.BigEndian.Uint16(entry[24:]))
+	}
+	more := map[uint16]int{1: 16, 2: 36}[version]
+	config, _ := splitBoxes(entry[min(fieldsLen+more, len(entry)):])
+	wrapped, _ := config.descend("wave")
+	return append(config, wrapped...)
+}
+
+// handler returns the kind of the track's media, or "" if it does not say (section 8.4.3).
+func (t *movieTrack) handler() string {
+	if hdlr, _ := t.mdia.find("hdlr"); len(hdlr.body) >= 12 {
+		return string(hdlr.body[8:12])
+	}
+	return ""
+}
+
+func (t *movieTrack) role() Role {
+	switch t.handler() {
 	case "vide":
 		return Video
 	case "soun":

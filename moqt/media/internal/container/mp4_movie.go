@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/abema/go-mp4"
 )
@@ -13,6 +14,8 @@ type movie struct {
 	header mp4.Mvhd
 	tracks []*movieTrack
 	others boxes // such as the user data
+
+	fragmented bool
 }
 
 // A movieTrack is a trak box, opened down to its sample table, and its defaults.
@@ -23,19 +26,21 @@ type movieTrack struct {
 	media    mp4.Mdhd
 	defaults mp4.Trex
 	nextTime uint64 // of the sample after the last one seen
+
+	sequence uint32 // of the last frame made
+	delay    int64  // is added to its frames' times
+	clock    Track  // converts those
 }
 
-var errNotFragmented = errors.New("the MP4 is not fragmented")
+// maxUserData bounds the tags that every track's header repeats. Larger ones hold cover art.
+const maxUserData = 4 << 10
 
 func parseMovie(moov []byte) (*movie, error) {
 	children, err := splitBoxes(moov)
 	if err != nil {
 		return nil, err
 	}
-	if !children.has("mvex") {
-		return nil, errNotFragmented
-	}
-	m := new(movie)
+	m := &movie{fragmented: children.has("mvex")}
 	if err := children.decode(&m.header); err != nil {
 		return nil, err
 	}
@@ -46,11 +51,16 @@ func parseMovie(moov []byte) (*movie, error) {
 				return nil, err
 			}
 		case "udta", "meta":
-			m.others = append(m.others, b)
+			if len(b.body) <= maxUserData && !m.others.has(b.typ) {
+				m.others = append(m.others, b)
+			}
 		}
 	}
 	if len(m.tracks) == 0 {
 		return nil, errors.New("no track")
+	}
+	if !m.fragmented {
+		return m, nil
 	}
 	return m, m.readDefaults(children)
 }
@@ -63,6 +73,7 @@ func (m *movie) addTrack(trak box) (err error) {
 	if t.trak, err = splitBoxes(trak.body); err != nil {
 		return err
 	}
+	t.trak = slices.DeleteFunc(t.trak, func(b box) bool { return (b.typ == "udta" || b.typ == "meta") && len(b.body) > maxUserData })
 	if t.mdia, err = t.trak.descend("mdia"); err != nil {
 		return err
 	}
@@ -115,6 +126,36 @@ func (m *movie) readDefaults(moov boxes) error {
 // index returns the position of the track with an ID, or -1.
 func (m *movie) index(id uint32) int {
 	return slices.IndexFunc(m.tracks, func(t *movieTrack) bool { return t.header.TrackID == id })
+}
+
+// open prepares a track for making frames, and describes it.
+func (m *movie) open(t *movieTrack, e edit) (Track, error) {
+	t.keepOnlyStart(e)
+	t.delay = e.delay
+	return m.openAsIs(t)
+}
+
+// openAsIs is open for a track whose edit list stays.
+func (m *movie) openAsIs(t *movieTrack) (Track, error) {
+	track := t.describe()
+	if strings.HasPrefix(track.Codec, "enc") { // encv or enca
+		return track, defectf(noMend, "the MP4 is encrypted")
+	}
+	track.Origin = m.origin(t)
+	t.clock, track.Header = track, m.initSegment(t)
+	return track, nil
+}
+
+// origin returns the track's ticks at the movie's time zero.
+func (m *movie) origin(t *movieTrack) int64 {
+	e, _ := t.readEdit(m.header.Timescale) // without one that can be followed, zero
+	return e.start - e.delay
+}
+
+// due ranks a sample of an opened track among the others'.
+func (m *movie) due(s sample) int64 {
+	t := m.tracks[s.track]
+	return int64(t.clock.Time(int64(s.time) + t.delay))
 }
 
 // initSegment returns an ftyp and a moov that describe the given tracks and hold no sample.

@@ -18,16 +18,17 @@ type mp4Muxer struct {
 
 func newMP4Muxer(tracks []Track) (Muxer, error) {
 	var joined *movie
-	for _, track := range tracks {
-		m, err := parseInitSegment(track.Header)
+	for i := range tracks {
+		m, err := parseInitSegment(tracks[i].Header)
 		if err != nil {
 			return nil, fmt.Errorf("bad initialization segment: %w", err)
 		}
+		t := m.tracks[0]
+		tracks[i].Role, tracks[i].Timescale, tracks[i].Origin = t.role(), t.media.Timescale, m.origin(t)
 		if joined == nil {
 			joined = m
 			continue
 		}
-		t := m.tracks[0]
 		for joined.index(t.header.TrackID) >= 0 { // tracks that were packaged apart all have the ID 1
 			t.header.TrackID++
 		}
@@ -46,7 +47,9 @@ func parseInitSegment(b []byte) (*movie, error) {
 		return nil, errors.New("no moov box")
 	}
 	m, err := parseMovie(moov.body)
-	if err == nil && len(m.tracks) != 1 {
+	if err == nil && !m.fragmented {
+		err = errors.New("no mvex box")
+	} else if err == nil && len(m.tracks) != 1 {
 		err = fmt.Errorf("%d tracks where one belongs", len(m.tracks))
 	}
 	return m, err

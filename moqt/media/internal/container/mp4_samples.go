@@ -2,35 +2,10 @@ package container
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 
 	"github.com/abema/go-mp4"
 )
-
-// Flags of the trun box (section 8.8.8) and of a sample (section 8.8.3.1).
-const (
-	trunDataOffset        = 0x000001
-	trunFirstSampleFlags  = 0x000004
-	trunDuration          = 0x000100
-	trunSize              = 0x000200
-	trunFlags             = 0x000400
-	trunCompositionOffset = 0x000800
-
-	sampleNonSync     = 0x00010000
-	sampleDependent   = 0x01000000
-	sampleIndependent = 0x02000000
-)
-
-// A sample is what a moov or a moof says of one frame.
-type sample struct {
-	track             int
-	offset            int64 // in the stream
-	time              uint64
-	compositionOffset int64
-
-	size, duration, flags, description uint32
-}
 
 // A sampleList collects the samples of one mdat. Defaults let a few bytes
 // declare billions of them, so the mdat's size sets a limit.
@@ -152,98 +127,18 @@ func decodeTime(traf boxes) (uint64, error) {
 	return tfdt.GetBaseMediaDecodeTime(), err
 }
 
-var errSampleTable = errors.New("the sample tables disagree")
-
 // addTable adds the samples that a track's moov describes, as it does for the
-// first fragment when ffmpeg runs without empty_moov (sections 8.6 and 8.7).
+// first fragment when ffmpeg runs without empty_moov.
 func (l *sampleList) addTable(m *movie, index int) error {
 	t := m.tracks[index]
-	var (
-		sizes     mp4.Stsz
-		durations mp4.Stts
-		offsets   mp4.Ctts
-		keys      mp4.Stss
-	)
-	if err := t.stbl.decodePresent(&sizes, &durations, &offsets, &keys); err != nil {
-		return err
+	table, err := newSampleTable(t, index)
+	if err == nil {
+		err = l.admit(table.count)
 	}
-	if err := l.admit(sizes.SampleCount); err != nil {
-		return err
+	for err == nil && !table.done() {
+		var s sample
+		s, err = table.next()
+		l.samples, t.nextTime = append(l.samples, s), s.time+uint64(s.duration)
 	}
-	start := len(l.samples)
-	l.samples = append(l.samples, make([]sample, sizes.SampleCount)...)
-	samples := l.samples[start:]
-
-	flags := uint32(sampleIndependent)
-	if t.stbl.has("stss") {
-		flags = sampleDependent | sampleNonSync
-	}
-	for i := range samples {
-		samples[i] = sample{track: index, size: sizes.SampleSize, flags: flags}
-		if sizes.SampleSize == 0 {
-			samples[i].size = sizes.EntrySize[i]
-		}
-	}
-	for _, number := range keys.SampleNumber {
-		if number-1 < sizes.SampleCount {
-			samples[number-1].flags = sampleIndependent
-		}
-	}
-	rest := samples
-	for _, entry := range durations.Entries {
-		run := take(&rest, entry.SampleCount)
-		for i := range run {
-			run[i].time, run[i].duration = t.nextTime, entry.SampleDelta
-			t.nextTime += uint64(entry.SampleDelta)
-		}
-	}
-	if len(rest) > 0 {
-		return errSampleTable
-	}
-	rest = samples
-	for e, entry := range offsets.Entries {
-		run := take(&rest, entry.SampleCount)
-		for i := range run {
-			run[i].compositionOffset = offsets.GetSampleOffset(e)
-		}
-	}
-	return placeInChunks(samples, t.stbl)
-}
-
-// placeInChunks gives samples their offsets (section 8.7.4).
-func placeInChunks(samples []sample, stbl boxes) error {
-	var (
-		layout mp4.Stsc
-		short  mp4.Stco
-		long   mp4.Co64
-	)
-	if err := stbl.decodePresent(&layout, &short, &long); err != nil {
-		return err
-	}
-	chunks := long.ChunkOffset
-	for _, offset := range short.ChunkOffset {
-		chunks = append(chunks, uint64(offset))
-	}
-	var current mp4.StscEntry
-	for chunk, offset := range chunks {
-		if len(layout.Entries) > 0 && layout.Entries[0].FirstChunk == uint32(chunk+1) {
-			current, layout.Entries = layout.Entries[0], layout.Entries[1:]
-		}
-		run := take(&samples, current.SamplesPerChunk)
-		for i := range run {
-			run[i].offset, run[i].description = int64(offset), current.SampleDescriptionIndex
-			offset += uint64(run[i].size)
-		}
-	}
-	if len(samples) > 0 {
-		return errSampleTable
-	}
-	return nil
-}
-
-// take removes up to n samples from the front of a list and returns them.
-func take(samples *[]sample, n uint32) []sample {
-	run := (*samples)[:min(uint64(n), uint64(len(*samples)))]
-	*samples = (*samples)[len(run):]
-	return run
+	return err
 }

@@ -32,6 +32,11 @@ func chunkSample(t *testing.T, chunk []byte) mediatest.Sample {
 
 func wantClip(t *testing.T, frames []Frame, track, source int) {
 	t.Helper()
+	wantSamples(t, frames, track, clip.Samples(source))
+}
+
+func wantSamples(t *testing.T, frames []Frame, track int, want []mediatest.Sample) {
+	t.Helper()
 	var got []mediatest.Sample
 	for _, f := range frames {
 		if f.Track == track {
@@ -41,7 +46,7 @@ func wantClip(t *testing.T, frames []Frame, track, source int) {
 			}
 		}
 	}
-	if want := clip.Samples(source); !reflect.DeepEqual(got, want) {
+	if !reflect.DeepEqual(got, want) {
 		t.Errorf("track %d:\n got %v\nwant %v", track, got, want)
 	}
 }
