@@ -1,6 +1,7 @@
 package selfsigned
 
 import (
+	"bytes"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -54,4 +55,14 @@ func New(now time.Time, hosts ...string) (tls.Certificate, error) {
 		return tls.Certificate{}, fmt.Errorf("making a certificate: %w", err)
 	}
 	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}, nil
+}
+
+// Is reports whether a certificate names itself as its issuer.
+func Is(leaf *x509.Certificate) bool { return bytes.Equal(leaf.RawIssuer, leaf.RawSubject) }
+
+// Pinnable reports whether a certificate is self-signed, and of the kind that
+// browsers accept by its hash.
+func Pinnable(leaf *x509.Certificate) bool {
+	key, ok := leaf.PublicKey.(*ecdsa.PublicKey)
+	return Is(leaf) && ok && key.Curve == elliptic.P256() && leaf.NotAfter.Sub(leaf.NotBefore) <= Lifetime
 }

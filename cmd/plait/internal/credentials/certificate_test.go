@@ -14,7 +14,7 @@ import (
 	"github.com/plait-quic/plait/internal/selfsigned"
 )
 
-func TestASelfSignedCertificateNeverExpires(t *testing.T) {
+func TestASelfSignedCertificateStaysAcceptableToBrowsers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, err := NewCertificate("", "", "relay.example")
 		if err != nil {
@@ -24,7 +24,7 @@ func TestASelfSignedCertificateNeverExpires(t *testing.T) {
 		for range 30 * 24 {
 			c.Refresh(slog.New(slog.DiscardHandler))
 			time.Sleep(time.Hour)
-			if leaf := c.Current().Leaf; time.Now().After(leaf.NotAfter) || leaf.VerifyHostname("relay.example") != nil {
+			if leaf := c.Current().Leaf; time.Now().After(leaf.NotAfter) || leaf.VerifyHostname("relay.example") != nil || !selfsigned.Pinnable(leaf) {
 				t.Fatalf("at %v the certificate is for %q until %v", time.Now(), leaf.DNSNames, leaf.NotAfter)
 			}
 			seen[c.Fingerprint()] = true

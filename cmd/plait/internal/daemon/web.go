@@ -11,6 +11,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/net/netutil"
+
+	"github.com/plait-quic/plait/cmd/plait/internal/player"
 )
 
 const (
@@ -47,6 +49,12 @@ func (d *Daemon) handler(s site, bound string) *http.ServeMux {
 	mux.HandleFunc("GET /certificate.sha256", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Access-Control-Allow-Origin", "*") // players on other sites pin it
 		answer(w, http.StatusOK, d.started.certificate.Fingerprint())
+	})
+	player.Mount(mux, func() player.Relay {
+		return player.Relay{
+			Addrs: d.endpoint.Addrs(), Certificate: d.started.certificate.Current(),
+			AllowsOrigin: d.started.allowsOrigin, Draining: d.draining.Load(),
+		}
 	})
 	return mux
 }
