@@ -150,7 +150,7 @@ func (f *outflow) sendMessage(i int) error {
 	s.datagram = appendPayload(s.datagram, int64(i), log.Size-MinDatagram)
 	if f.channel != nil {
 		defer f.countSymbols()
-		return f.channel.Send(s.datagram, d)
+		return f.channel.SendMessage(s.datagram, d)
 	}
 	_, err := s.conn.SendDatagram(s.datagram, scheduler.Order{}, d)
 	if errors.Is(err, transport.ErrDatagramQueueFull) {
