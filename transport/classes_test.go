@@ -347,3 +347,17 @@ func TestDuplicationEndsWithTheLoss(t *testing.T) {
 		t.Errorf("%d duplicates of %d messages, and then %d", sent, len(k.due), w.client.stats().Duplicates)
 	}
 }
+
+func TestAFullDatagramQueueTakesAnotherClass(t *testing.T) {
+	w := connected(t, link(2, 20*ms))
+	w.client.do(func(c *transport.EventConn) {
+		for err := error(nil); err == nil; {
+			_, err = c.SendDatagram(pattern[:kB], scheduler.Order{}, scheduler.Directive{Class: scheduler.Bulk})
+		}
+	})
+	start := w.Now()
+	id := check(w.client.datagram(100, scheduler.Directive{Class: scheduler.Critical, Report: true}))(t)
+	if waited := w.client.receipt(id).FirstSent.Sub(start); waited != 0 {
+		t.Errorf("the critical datagram waited %v", waited)
+	}
+}

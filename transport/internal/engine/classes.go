@@ -163,11 +163,12 @@ func (c *Conn) sendRepeats(b *builder) {
 		for r := repeats.Due(b.now); r != nil; r = repeats.Due(b.now) {
 			if !c.streams.Needs(&r.Ref) {
 				repeats.Drop()
-			} else if c.sendRepeat(b, origin, r) {
-				repeats.Sent(b.now)
-			} else {
+				continue
+			}
+			if !c.sendRepeat(b, origin, r) {
 				break
 			}
+			repeats.Sent(b.now)
 		}
 	}
 }

@@ -22,7 +22,7 @@ func (c *Conn) SendDatagram(p []byte, order scheduler.Order, d *scheduler.Direct
 		c.sizeDatagrams()
 	}
 	id, err := c.datagrams.Push(p, order, d)
-	c.events.wantDatagramRoom = c.events.wantDatagramRoom || c.datagrams.Len() == datagram.Capacity
+	c.events.wantDatagramRoom = c.events.wantDatagramRoom || c.datagrams.Len() >= datagram.Capacity
 	return id, err
 }
 

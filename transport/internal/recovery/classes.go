@@ -6,26 +6,27 @@ import (
 	"github.com/plait-quic/plait/scheduler"
 )
 
-// classFlight has the bytes in flight of each class. Packets without one are left out.
-type classFlight [scheduler.Bulk - scheduler.Critical + 1]int32
-
-func (f *classFlight) add(r *record) {
-	if r.class != 0 {
-		f[r.class-scheduler.Critical] += int32(r.size)
-	}
+// classes is what a sender tracks for a connection that uses them.
+type classes struct {
+	// inFlight starts at Critical. Packets without a class are left out.
+	inFlight [scheduler.Bulk - scheduler.Critical + 1]int
+	burst    time.Duration
 }
 
-func (f *classFlight) remove(r *record) {
-	if r.class != 0 {
-		f[r.class-scheduler.Critical] -= int32(r.size)
-		r.class = 0
-	}
+func (c *classes) add(r *record) { c.inFlight[r.class-scheduler.Critical] += int(r.size) }
+
+func (c *classes) remove(r *record) {
+	c.inFlight[r.class-scheduler.Critical] -= int(r.size)
+	r.class = 0
 }
+
+// TrackClasses must come once, before any packet has a class or the methods below are used.
+func (s *Sender) TrackClasses() { s.classes = new(classes) }
 
 // InFlightFrom returns the bytes in flight of class c and those above it.
 func (s *Sender) InFlightFrom(c scheduler.Class) (bytes int) {
-	for _, n := range s.classes[:c-scheduler.Critical+1] {
-		bytes += int(n)
+	for _, n := range s.classes.inFlight[:c-scheduler.Critical+1] {
+		bytes += n
 	}
 	return bytes
 }
@@ -34,7 +35,7 @@ func (s *Sender) InFlightFrom(c scheduler.Class) (bytes int) {
 // yet arrive. Their packets still count toward the window, but not toward the class.
 func (s *Sender) WriteOff(c scheduler.Class) {
 	sp := s.spaces[Application]
-	for i := 0; i < sp.records.Len() && s.classes[c-scheduler.Critical] > 0; i++ {
+	for i := 0; i < sp.records.Len() && s.classes.inFlight[c-scheduler.Critical] > 0; i++ {
 		if r := sp.records.At(i); r.class == c {
 			s.classes.remove(r)
 			s.handOff(Application, r, true)
@@ -43,7 +44,7 @@ func (s *Sender) WriteOff(c scheduler.Class) {
 }
 
 // Burst returns the time from the first to the last packet of the latest run of losses.
-func (s *Sender) Burst() time.Duration { return s.burst }
+func (s *Sender) Burst() time.Duration { return s.classes.burst }
 
 // Paced returns how many bytes the pacer admits now, whatever the window says.
 func (g *gate) Paced(now time.Time) int { return g.pacer.Allowance(now) }

@@ -12,7 +12,7 @@ const ecnTestPackets = 10
 // https://www.rfc-editor.org/rfc/rfc9000#section-13.4.2
 type ecnValidator struct {
 	capable, failed bool
-	tested, lost    int
+	tested, lost    int32
 	counts          packet.ECNCounts // the peer's latest
 }
 

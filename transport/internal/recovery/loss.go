@@ -150,6 +150,9 @@ func (s *Sender) persists(r *record) bool {
 	if s.lostSince.IsZero() {
 		s.lostSince = r.sentAt
 	}
-	s.burst = r.sentAt.Sub(s.lostSince)
-	return s.burst > persistentSpan*s.PTO()
+	run := r.sentAt.Sub(s.lostSince)
+	if s.classes != nil {
+		s.classes.burst = run
+	}
+	return run > persistentSpan*s.PTO()
 }

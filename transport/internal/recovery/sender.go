@@ -53,8 +53,7 @@ type Sender struct {
 	ackedAt     time.Time
 	firstSample time.Time // when the RTT was first measured
 	lostSince   time.Time // when the current run of unbroken losses was sent
-	burst       time.Duration
-	classes     classFlight
+	classes     *classes // nil until they are tracked
 
 	Counters
 }
@@ -121,7 +120,7 @@ type Sent struct {
 	ECN, MTUProbe bool
 	// Timely packets cannot wait for a probe timeout: see [Sender.OverdueAt].
 	Timely bool
-	// Class is from Critical down, or zero.
+	// Class is from Critical down, or zero. See [Sender.TrackClasses].
 	Class scheduler.Class
 }
 
@@ -151,8 +150,9 @@ func (s *Sender) OnSent(now time.Time, p *Sent) {
 		sp.timely++
 	}
 	sp.inFlight++
-	r.class = p.Class
-	s.classes.add(r)
+	if r.class = p.Class; r.class != 0 {
+		s.classes.add(r)
+	}
 	if sp.lastSentAt, r.probe = now, sp.probes > 0; r.probe {
 		sp.probes--
 		sp.probesInFlight++
@@ -211,7 +211,9 @@ func (s *Sender) leave(sp *space, r *record) {
 	sp.resolve(r)
 	if r.inFlight {
 		s.path.InFlight -= int(r.size)
-		s.classes.remove(r)
+		if r.class != 0 {
+			s.classes.remove(r)
+		}
 	}
 }
 

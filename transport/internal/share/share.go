@@ -42,7 +42,10 @@ type Round struct {
 }
 
 // New returns the share of the path that sender belongs to.
-func New(sender *recovery.Sender) *Share { return &Share{sender: sender} }
+func New(sender *recovery.Sender) *Share {
+	sender.TrackClasses()
+	return &Share{sender: sender}
+}
 
 // Begin starts a round of sending.
 func (s *Share) Begin(now time.Time) {
