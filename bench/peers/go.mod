@@ -7,6 +7,7 @@ replace github.com/plait-quic/plait => ../..
 require (
 	github.com/plait-quic/plait v0.0.0-00010101000000-000000000000
 	github.com/quic-go/quic-go v0.66.0
+	github.com/quic-go/webtransport-go v0.14.0
 	golang.org/x/net v0.64.0
 	golang.org/x/sys v0.50.0
 )

@@ -55,9 +55,7 @@ func (x *exchange) receiveResponse(section []byte) *h3.Error {
 			r.Protocol = ""
 		}
 		x.stage = readingCapsules
-		if s.open(r.Protocol); s.control.peer.GoingAway {
-			s.draining()
-		}
+		s.open(r.Protocol)
 		x.OnWritable(x.stream)
 	}
 	return nil

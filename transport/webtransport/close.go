@@ -22,8 +22,6 @@ func (s *EventSession) Close(code uint32, reason string) {
 	switch cause := (&SessionError{Code: code, Reason: reason}); {
 	case s.Err() != nil:
 	case s.opened:
-		// If the streams have told of the peer's closing, the capsule will say why.
-		s.provisional = s.streamsAreGone()
 		s.end(cause)
 		send(s.tunnel.stream, h3.AppendCapsule(nil, h3.CapsuleClose, h3.CloseBody(code, reason)))
 		s.tunnel.stream.CloseWrite()
@@ -36,19 +34,6 @@ func (s *EventSession) Close(code uint32, reason string) {
 	}
 }
 
-func (s *EventSession) streamsAreGone() bool {
-	gone := func(err error) bool {
-		e, ok := errors.AsType[*transport.StreamError](err)
-		return ok && e.Remote && e.Code == uint64(h3.SessionGone)
-	}
-	for _, stream := range s.streams() {
-		if gone(stream.WriteErr()) || gone(stream.ReadErr()) {
-			return true
-		}
-	}
-	return false
-}
-
 // streams returns the application's.
 func (s *EventSession) streams() (streams []*transport.EventStream) {
 	for _, stream := range s.conn.Streams() {
@@ -59,10 +44,12 @@ func (s *EventSession) streams() (streams []*transport.EventStream) {
 	return streams
 }
 
-func (s *EventSession) peerClosed(code uint32, reason string) {
-	cause := &SessionError{code, reason, true}
-	if s.end(cause); s.provisional {
-		s.err, s.provisional = cause, false
+// peerClosed takes the peer's capsule, or else the end of its stream. The capsule
+// outweighs any cause here: the peer sends one only if it closes first, and some
+// reset their streams before that, which may be why this end has closed too.
+func (s *EventSession) peerClosed(capsule *SessionError) {
+	if s.end(&SessionError{Remote: true}); capsule != nil {
+		s.err = capsule
 	}
 	s.tunnel.stream.CloseWrite()
 	s.release()
@@ -124,17 +111,26 @@ func (s *EventSession) closedHere() bool {
 
 // cause returns why the session has ended, given why the connection has.
 func (s *EventSession) cause(err error) error {
-	closed, ok := errors.AsType[*transport.ApplicationError](err)
+	clean := cleanEnd(err)
 	switch {
 	case s.err != nil:
 		return s.err
-	// An endpoint that closes uses code 0, which HTTP/3 takes for H3_NO_ERROR as it does any unknown one.
-	case !ok || closed.Code != uint64(h3.NoError) && closed.Code != 0:
+	case clean == nil, !s.opened && s.conn.IsClient() && clean.Remote:
 		return err
 	case !s.opened && s.server.refusal != nil:
 		return s.server.refusal
-	case !s.opened && s.conn.IsClient() && closed.Remote:
-		return err
 	}
-	return &SessionError{Reason: closed.Reason, Remote: closed.Remote}
+	return clean
+}
+
+// cleanEnd returns what a connection's end means for its session, if nothing went
+// wrong. An endpoint that closes uses code 0, and a browser that leaves a page QUIC's NO_ERROR.
+func cleanEnd(err error) *SessionError {
+	if e, ok := errors.AsType[*transport.ApplicationError](err); ok && (e.Code == uint64(h3.NoError) || e.Code == 0) {
+		return &SessionError{Reason: e.Reason, Remote: e.Remote}
+	}
+	if e, ok := errors.AsType[*transport.TransportError](err); ok && e.Code == packet.NoError && e.Remote {
+		return &SessionError{Remote: true}
+	}
+	return nil
 }

@@ -36,9 +36,8 @@ type EventSession struct {
 	opened bool
 	// err says why the session has ended, or why it never will open.
 	err error
-	// provisional says that the peer may yet give a better reason, and released
-	// that the session's streams have been reset.
-	provisional, released bool
+	// released says that its streams have been reset since.
+	released bool
 
 	control control
 	server  server
@@ -189,7 +188,9 @@ func (s *EventSession) open(protocol string) {
 	for _, path := range s.conn.AppendPaths(nil) {
 		(*connEvents)(s).OnPath(s.conn, path)
 	}
-	s.releaseEarly()
+	if s.releaseEarly(); s.control.peer.GoingAway {
+		s.draining()
+	}
 }
 
 // send writes HTTP/3's own bytes. The stream's handler hears of a refusal.

@@ -76,7 +76,7 @@ func (x *exchange) ended(err error) {
 		x.fail(h3.MessageError.OnStream("a stream ends within a capsule"))
 	default:
 		x.stage = over
-		s.peerClosed(0, "")
+		s.peerClosed(nil)
 	}
 }
 
@@ -86,7 +86,6 @@ func (x *exchange) OnWritable(stream *transport.EventStream) {
 	err, stopped := errors.AsType[*transport.StreamError](stream.WriteErr())
 	if s := x.session; stopped && err.Remote && x == s.tunnel && s.live() {
 		s.end(fmt.Errorf("the session's stream was stopped: %w", err))
-		s.provisional = true
 		s.release()
 	}
 }
@@ -194,7 +193,7 @@ func (c *capsuleReader) Body(kind uint64, p []byte) *h3.Error {
 			return err
 		}
 		c.stage = awaitingEnd
-		s.peerClosed(code, reason)
+		s.peerClosed(&SessionError{code, reason, true})
 	}
 	return nil
 }

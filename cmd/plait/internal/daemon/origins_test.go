@@ -7,13 +7,13 @@ import (
 
 func TestOriginsMatchAsBrowsersSpellThem(t *testing.T) {
 	for typed, sent := range map[string]string{
-		"https://example.com":       "https://example.com",
-		"HTTPS://Example.COM:443/":  "https://example.com",
-		"http://localhost:80":       "http://localhost",
-		"http://localhost:443":      "http://localhost:443",
-		"https://my_host:8443":      "https://my_host:8443",
-		"https://[0:0::1]:4430":     "https://[::1]:4430",
-		"https://bücher.example":    "https://xn--bcher-kva.example",
+		"https://example.com":      "https://example.com",
+		"HTTPS://Example.COM:443/": "https://example.com",
+		"http://localhost:80":      "http://localhost",
+		"http://localhost:443":     "http://localhost:443",
+		"https://my_host:8443":     "https://my_host:8443",
+		"https://[0:0::1]:4430":    "https://[::1]:4430",
+		"https://bücher.example":   "https://xn--bcher-kva.example",
 	} {
 		c, err := Load(Options{Origins: []string{typed + " "}})
 		if err != nil {

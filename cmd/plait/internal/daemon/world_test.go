@@ -118,6 +118,11 @@ type client struct {
 
 func (w *world) connect(host *netsim.Host, path string, config momq.ClientConfig) *client {
 	w.t.Helper()
+	return w.connectTo(host, moqt.URL{Path: path}, config)
+}
+
+func (w *world) connectTo(host *netsim.Host, u moqt.URL, config momq.ClientConfig) *client {
+	w.t.Helper()
 	var (
 		c     = &client{world: w}
 		loop  = host.NewEndpoint(netsim.EndpointConfig{}).Loops()[0]
@@ -126,7 +131,7 @@ func (w *world) connect(host *netsim.Host, path string, config momq.ClientConfig
 	)
 	loop.Do(func() {
 		c.track = moqt.NewTrack(loop, clip, moqt.TrackConfig{})
-		c.Client, err = momq.Connect(loop, w.endpoint.Addrs()[0], moqt.URL{Path: path}, w.clientTLS, &config, moqt.Handler{
+		c.Client, err = momq.Connect(loop, w.endpoint.Addrs()[0], u, w.clientTLS, &config, moqt.Handler{
 			OnReady: func(*moqt.Session) { ready = true },
 			Tracks:  func(moqt.FullName) *moqt.Track { return c.track },
 		})
