@@ -1,6 +1,9 @@
 package scheduler
 
-import "math/bits"
+import (
+	"math/bits"
+	"time"
+)
 
 // Directed returns the default scheduler, named "directive". A message takes
 // the path of its affinity, else a path with its preferred labels, else the
@@ -34,12 +37,14 @@ func (s pathSet) narrow(pass func(int) bool) pathSet {
 func (directed) Pick(paths []Path, item *Item) Choice {
 	set := all(paths).narrow(func(i int) bool { return !item.avoids(i) })
 	d := item.Directive
-	if d == nil {
-		return spread(paths, set, item)
-	}
-	if item.Kind == Retransmission || item.Kind == Reinjection {
+	switch {
+	case item.Kind == ControlFrames:
+		return spread(paths, set, item, asMeasured) // they are too few to be a load
+	case d == nil:
+		return spread(paths, set, item, underLoad)
+	case item.Kind == Retransmission || item.Kind == Reinjection:
 		// The message is late already, and what it lacks is little.
-		return Choice{Path: soonest(paths, set, item.Size)}
+		return Choice{Path: soonest(paths, set, item.Size, asMeasured)}
 	}
 	choice := advised(paths, set, item)
 	if d.Deadline.IsZero() || item.Kind != NewData {
@@ -59,35 +64,57 @@ func advised(paths []Path, set pathSet, item *Item) Choice {
 	for _, label := range item.Directive.Prefer {
 		set = set.narrow(func(i int) bool { return paths[i].Labels.Has(label) })
 	}
-	if item.Directive.Balancing == MultiPath {
-		return spread(paths, set, item)
+	// A datagram keeps to one path anyhow, and those behind it need not share that.
+	if item.Directive.Balancing == MultiPath || item.Kind == Datagram {
+		return spread(paths, set, item, underLoad)
 	}
-	return Choice{Path: soonest(paths, set, item.Size), Bind: true}
+	return Choice{Path: soonest(paths, set, item.Size, underLoad), Bind: true}
 }
 
 // inTime gives other paths as much of a message as the advised one would
-// deliver too late for a lost packet to be mended before the deadline.
+// deliver too late for a lost packet to be mended before the deadline. It
+// overrules a preference, so it goes by what was measured and not by a forecast.
 func inTime(paths []Path, set pathSet, item *Item, advice Choice) Choice {
 	p := &paths[advice.Path]
 	repair := p.RTT/2 + paths[fastest(paths, set.has)].RTT/2
 	if item.Now.Add(p.Delay(item.Size) + repair).Before(item.Directive.Deadline) {
 		return advice
 	}
-	if p.Room > 0 && soonest(paths, set, item.Size) == advice.Path {
+	if p.Room > 0 && soonest(paths, set, item.Size, asMeasured) == advice.Path {
 		return advice
 	}
-	choice := spread(paths, set, item)
+	choice := spread(paths, set, item, asMeasured)
 	if choice.Path == advice.Path {
 		return advice
 	}
 	return choice
 }
 
+// An estimate says how long the peer would wait for size more bytes on a path.
+type estimate func(p *Path, size int) time.Duration
+
+func asMeasured(p *Path, size int) time.Duration { return p.Delay(size) }
+
+// underLoad is for choices that decide a path's load. The RTT shows a queue only a
+// round trip after it has formed, so a flow that follows the RTT alone swings
+// between full queues. This moves the measured queue by the change in load since,
+// and puts all of it on the way out, where Delay has half.
+func underLoad(p *Path, size int) time.Duration {
+	measured := max(p.RTT-p.MinRTT, 0).Seconds()
+	queue, load, before := measured, float64(p.InFlight+p.MSS), float64(p.SmoothedInFlight)
+	if load < before {
+		queue *= load / before // which also lets an idle path outlive a stall
+	} else if before > 0 {
+		queue += (load - before) / p.Rate
+	}
+	return p.Delay(size) + time.Duration((queue-measured/2)*float64(time.Second))
+}
+
 // soonest returns the path of the set that would deliver size bytes first.
-func soonest(paths []Path, set pathSet, size int) int {
+func soonest(paths []Path, set pathSet, size int, delay estimate) int {
 	best := None
 	for i := range paths {
-		if set.has(i) && (best == None || paths[i].Delay(size) < paths[best].Delay(size)) {
+		if set.has(i) && (best == None || delay(&paths[i], size) < delay(&paths[best], size)) {
 			best = i
 		}
 	}
@@ -96,14 +123,14 @@ func soonest(paths []Path, set pathSet, size int) int {
 
 // spread places the next burst of data that may be split. A path with room gets
 // it unless the best path, busy as it is, would deliver all that waits sooner.
-func spread(paths []Path, set pathSet, item *Item) Choice {
-	ready := soonest(paths, set.narrow(func(i int) bool { return paths[i].Room > 0 }), 0)
+func spread(paths []Path, set pathSet, item *Item, delay estimate) Choice {
+	ready := soonest(paths, set.narrow(func(i int) bool { return paths[i].Room > 0 }), 0, delay)
 	if item.endless() {
 		return Choice{Path: ready}
 	}
 	waiting := item.Size + item.Following
-	best := soonest(paths, set, waiting)
-	lead := paths[best].Delay(waiting) - paths[ready].Delay(paths[ready].MSS)
+	best := soonest(paths, set, waiting, delay)
+	lead := delay(&paths[best], waiting) - delay(&paths[ready], paths[ready].MSS)
 	if ready == best || lead <= 0 {
 		return Choice{Path: best}
 	}

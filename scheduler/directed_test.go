@@ -1,10 +1,16 @@
 package scheduler_test
 
 import (
+	"encoding/binary"
+	"errors"
 	"fmt"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/plait-quic/plait/scheduler"
+	"github.com/plait-quic/plait/transport"
+	"github.com/plait-quic/plait/transport/netsim"
 )
 
 func prefer(pairs ...string) *scheduler.Directive {
@@ -63,4 +69,104 @@ func ExampleLookup() {
 	_, err := scheduler.Lookup("fastest")
 	fmt.Println(err)
 	// Output: unknown scheduler "fastest" (have blest, directive, ecf, minrtt, redundant, roundrobin)
+}
+
+func TestDirectedSeesAQueueBeforeTheRTTDoes(t *testing.T) {
+	paths := []scheduler.Path{path(10*ms, 5), path(50*ms, 0)}
+	near := &paths[0]
+	near.RTT, near.SmoothedInFlight, near.Rate = 26*ms, 6*mss, 400*mss
+	wantPath(t, "a steady queue of 16 ms", scheduler.Directed().Pick(paths, item(1)), 0)
+	near.InFlight = 9 * mss
+	wantPath(t, "10 ms more, not measured yet", scheduler.Directed().Pick(paths, item(1)), 1)
+	near.RTT, near.InFlight = 200*ms, 5*mss
+	wantPath(t, "stalled", scheduler.Directed().Pick(paths, item(1)), 1)
+	near.SmoothedInFlight, near.InFlight = 30*mss, 0
+	wantPath(t, "drained since the stall", scheduler.Directed().Pick(paths, item(1)), 0)
+	near.SmoothedInFlight = mss
+	wantPath(t, "slow under no load of ours", scheduler.Directed().Pick(paths, item(1)), 1)
+}
+
+// A metronome sends a message at each tick, and times those that it receives.
+type metronome struct {
+	transport.NopHandler
+	transport.NopStreamHandler
+	pair     *netsim.Pair
+	size     int
+	send     func(conn *transport.EventConn, stream *transport.EventStream, message []byte)
+	due      []time.Duration
+	received int // bytes
+	delays   []time.Duration
+}
+
+func (m *metronome) OnStream(s *transport.EventStream) { s.SetHandler(m) }
+
+func (m *metronome) OnReadable(s *transport.EventStream) {
+	for n := len(s.Peek()); n > 0; n = len(s.Peek()) {
+		s.Discard(n)
+		for m.received += n; len(m.delays) < m.received/m.size; {
+			m.delays = append(m.delays, m.pair.Elapsed()-m.due[len(m.delays)])
+		}
+	}
+}
+
+func (m *metronome) OnDatagram(_ *transport.EventConn, p []byte) {
+	m.delays = append(m.delays, m.pair.Elapsed()-m.due[binary.BigEndian.Uint32(p)])
+}
+
+// worstDelay offers 5 Mbit/s to a near path of 4 and a far one of 2.5, and returns
+// the longest delay once the controllers have settled.
+func (m *metronome) worstDelay(t *testing.T) time.Duration {
+	m.pair = netsim.NewPair(1,
+		netsim.LinkConfig{Rate: 4 * netsim.Mbit, RTT: 10 * ms, Queue: 200 * ms},
+		netsim.LinkConfig{Rate: 2.5 * netsim.Mbit, RTT: 60 * ms, Queue: 200 * ms})
+	defer m.pair.Close()
+	serveErr := m.pair.Serve(nil, func(*transport.EventConn) transport.Handler { return m })
+	conn, err := m.pair.Dial(nil, transport.NopHandler{})
+	if err := errors.Join(serveErr, err); err != nil {
+		t.Fatal(err)
+	}
+	m.pair.RunFor(time.Second)
+	var stream *transport.EventStream
+	if conn.Loop().Do(func() { stream, err = conn.OpenUniStream(nil) }); err != nil {
+		t.Fatal(err)
+	}
+	for message := make([]byte, m.size); m.pair.Elapsed() < 4*time.Second; m.pair.RunFor((5 * netsim.Mbit).Time(m.size)) {
+		binary.BigEndian.PutUint32(message, uint32(len(m.due)))
+		m.due = append(m.due, m.pair.Elapsed())
+		conn.Loop().Do(func() { m.send(conn, stream, message) })
+	}
+	if m.pair.RunFor(time.Second); len(m.delays) != len(m.due) {
+		t.Fatalf("%d of %d messages arrived", len(m.delays), len(m.due))
+	}
+	return slices.Max(m.delays[len(m.delays)/2:])
+}
+
+// The far path takes 30 ms, and 5 more for a packet. A full queue would add 200.
+func TestDirectedSplitsAPacedFlowWithoutFillingQueues(t *testing.T) {
+	asMessage := func(balancing scheduler.Balancing) func(*transport.EventConn, *transport.EventStream, []byte) {
+		return func(_ *transport.EventConn, s *transport.EventStream, p []byte) {
+			s.StartMessage(len(p), scheduler.Directive{Balancing: balancing})
+			_, _ = s.Write(p) // the receiver's count tells, here and below
+		}
+	}
+	for name, m := range map[string]*metronome{
+		"plain bytes":       {size: 2800, send: func(_ *transport.EventConn, s *transport.EventStream, p []byte) { _, _ = s.Write(p) }},
+		"balanced messages": {size: 2800, send: asMessage(scheduler.MultiPath)},
+		"whole messages":    {size: 2800, send: asMessage(scheduler.SinglePath)},
+		"datagrams": {size: 1100, send: func(c *transport.EventConn, _ *transport.EventStream, p []byte) {
+			_, _ = c.SendDatagram(p, scheduler.Order{}, scheduler.Directive{})
+		}},
+	} {
+		if worst := m.worstDelay(t); worst > 60*ms {
+			t.Errorf("%s: delays of up to %v", name, worst)
+		}
+	}
+}
+
+func TestDirectedLetsNoBacklogOfDatagramsWaitForOnePath(t *testing.T) {
+	paths, it := []scheduler.Path{path(10*ms, 10), path(40*ms, 0)}, item(1)
+	it.Kind, it.Directive = scheduler.Datagram, prefer()
+	wantPath(t, "alone", scheduler.Directed().Pick(paths, it), 0)
+	it.Following = 30 * mss
+	wantPath(t, "with thirty behind", scheduler.Directed().Pick(paths, it), 1)
 }
