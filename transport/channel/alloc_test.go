@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plait-quic/plait/scheduler"
 	"github.com/plait-quic/plait/transport"
 )
 
@@ -38,7 +37,7 @@ func TestMessagesAllocateNothing(t *testing.T) {
 			loop := w.client.session.Conn().Loop()
 			var tick *transport.Timer
 			tick = loop.NewTimer(func() {
-				_ = s.Send(message, scheduler.Directive{}) // the receiver's count tells
+				_ = s.Send(message) // the receiver's count tells
 				tick.Reset(loop.Now().Add(interval))
 			})
 			tick.Reset(loop.Now())

@@ -118,7 +118,7 @@ func (w *world) open(policy Policy) (s *EventSender) {
 }
 
 func (w *world) send(s *EventSender, i, size int) (err error) {
-	w.onClient(func() { err = s.Send(numbered(i, size), scheduler.Directive{Balancing: scheduler.MultiPath}) })
+	w.onClient(func() { err = s.Send(numbered(i, size)) })
 	return err
 }
 

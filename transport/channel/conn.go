@@ -162,7 +162,7 @@ func (s *Sender) Name() string { return s.event.name }
 
 // Send is SendMessage with a directive that lets p take any paths.
 func (s *Sender) Send(ctx context.Context, p []byte) error {
-	return s.SendMessage(ctx, p, scheduler.Directive{Balancing: scheduler.MultiPath})
+	return s.SendMessage(ctx, p, anyPaths)
 }
 
 // SendMessage is [EventSender.SendMessage], except that it waits while the queue is full.

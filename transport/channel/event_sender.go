@@ -62,8 +62,11 @@ func (s *EventSender) Name() string { return s.name }
 // Stats returns the channel's counters.
 func (s *EventSender) Stats() SendStats { return s.stats }
 
-// Send is SendMessage.
-func (s *EventSender) Send(p []byte, d scheduler.Directive) error { return s.SendMessage(p, d) }
+// anyPaths is the directive of a message that was given none.
+var anyPaths = scheduler.Directive{Balancing: scheduler.MultiPath}
+
+// Send is SendMessage with a directive that lets p take any paths.
+func (s *EventSender) Send(p []byte) error { return s.SendMessage(p, anyPaths) }
 
 // SendMessage queues a copy of p. The directive goes to the transport with it, except
 // for Report. A message that is past its deadline is neither sent nor repaired,

@@ -18,7 +18,7 @@ type greeter struct{ channel.NopHandler }
 func (greeter) OnReady(session *channel.Session) {
 	s, err := session.Open("greetings", channel.Policy{Delivery: channel.AdaptiveFEC})
 	if err == nil {
-		err = s.Send([]byte("hello"), scheduler.Directive{})
+		err = s.Send([]byte("hello"))
 	}
 	if err != nil {
 		log.Fatal(err)
