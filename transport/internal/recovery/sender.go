@@ -53,7 +53,7 @@ type Sender struct {
 	ackedAt     time.Time
 	firstSample time.Time // when the RTT was first measured
 	lostSince   time.Time // when the current run of unbroken losses was sent
-	classes     *classes // nil until they are tracked
+	classes     *classes  // nil until they are tracked
 
 	Counters
 }
