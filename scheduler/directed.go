@@ -100,14 +100,22 @@ func asMeasured(p *Path, size int) time.Duration { return p.Delay(size) }
 // between full queues. This moves the measured queue by the change in load since,
 // and puts all of it on the way out, where Delay has half.
 func underLoad(p *Path, size int) time.Duration {
+	const (
+		// A Rate that comes from a loss-based window is too high once the queue is
+		// short, and too gentle a response lets the swinging return.
+		rateMargin = 2
+		// A queue varies where a path's own delay does not, so at equal means the
+		// path without one has the shorter tail.
+		queueWeight = 1.25
+	)
 	measured := max(p.RTT-p.MinRTT, 0).Seconds()
 	queue, load, before := measured, float64(p.InFlight+p.MSS), float64(p.SmoothedInFlight)
 	if load < before {
 		queue *= load / before // which also lets an idle path outlive a stall
 	} else if before > 0 {
-		queue += (load - before) / p.Rate
+		queue += rateMargin * (load - before) / p.Rate
 	}
-	return p.Delay(size) + time.Duration((queue-measured/2)*float64(time.Second))
+	return p.Delay(size) + time.Duration((queueWeight*queue-measured/2)*float64(time.Second))
 }
 
 // soonest returns the path of the set that would deliver size bytes first.

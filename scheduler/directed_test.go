@@ -74,10 +74,10 @@ func ExampleLookup() {
 func TestDirectedSeesAQueueBeforeTheRTTDoes(t *testing.T) {
 	paths := []scheduler.Path{path(10*ms, 5), path(50*ms, 0)}
 	near := &paths[0]
-	near.RTT, near.SmoothedInFlight, near.Rate = 26*ms, 6*mss, 400*mss
-	wantPath(t, "a steady queue of 16 ms", scheduler.Directed().Pick(paths, item(1)), 0)
+	near.RTT, near.SmoothedInFlight, near.Rate = 22*ms, 6*mss, 800*mss
+	wantPath(t, "a steady queue of 12 ms", scheduler.Directed().Pick(paths, item(1)), 0)
 	near.InFlight = 9 * mss
-	wantPath(t, "10 ms more, not measured yet", scheduler.Directed().Pick(paths, item(1)), 1)
+	wantPath(t, "more load, not measured yet", scheduler.Directed().Pick(paths, item(1)), 1)
 	near.RTT, near.InFlight = 200*ms, 5*mss
 	wantPath(t, "stalled", scheduler.Directed().Pick(paths, item(1)), 1)
 	near.SmoothedInFlight, near.InFlight = 30*mss, 0
