@@ -11,7 +11,7 @@ import { Backoff, onAbort, scoped, within } from "./tasks.js";
 const RENDEZVOUS = 20_000;
 
 /** How long the media has to play out once its catalog's track has ended, in ms. */
-const LAST_CALL = 8000;
+const LAST_CALL = 12_000;
 
 const refusedWith = (error, ...codes) => error instanceof Refusal && codes.includes(error.code);
 

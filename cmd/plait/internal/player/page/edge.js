@@ -12,15 +12,22 @@ const DRIFT = 0.3;
 const LEAP = 1.5;
 const HASTE = 1.06;
 
-/** A slow machine needs time to decode its way to where it has leapt. */
 const BETWEEN_LEAPS = 3;
+
+/** An element rounds the times that it is given. */
+const ROUNDING = 0.001;
+
+const seconds = () => performance.now() / 1000;
 
 export class LiveEdge {
   started = false;
 
   #video;
   #cushion = MIN_CUSHION;
-  #leapt = -Infinity;
+  #leapt = 0;
+  // A leap decodes from a keyframe while the edge moves on. On a slow machine, or
+  // far into a group, that alone would call for the next leap.
+  #leapCost = 0;
   #steered = 0;
 
   constructor(video, signal) {
@@ -29,6 +36,8 @@ export class LiveEdge {
       if (!video.seeking && this.behind < this.#cushion) this.#cushion = Math.min(this.#cushion * WIDENING, MAX_CUSHION);
     };
     video.addEventListener("waiting", stalled, { signal });
+    video.addEventListener("seeking", () => (this.#leapt = seconds()), { signal });
+    video.addEventListener("seeked", () => (this.#leapCost = seconds() - this.#leapt), { signal });
   }
 
   /** behind is how far the picture lags the newest media. */
@@ -42,11 +51,11 @@ export class LiveEdge {
     const video = this.#video;
     const { buffered } = video;
     if (buffered.length === 0 || (this.started && video.paused)) return;
-    const now = performance.now() / 1000;
+    const now = seconds();
     const [start, end] = [buffered.start(buffered.length - 1), buffered.end(buffered.length - 1)];
     const excess = this.behind - this.#cushion;
-    const stranded = video.currentTime < start && video.readyState < video.HAVE_FUTURE_DATA;
-    const late = excess > LEAP && !video.seeking && now - this.#leapt > BETWEEN_LEAPS;
+    const stranded = video.currentTime < start - ROUNDING && video.readyState < video.HAVE_FUTURE_DATA;
+    const late = excess > LEAP + this.#leapCost && !video.seeking && now - this.#leapt > BETWEEN_LEAPS + 3 * this.#leapCost;
 
     if (!this.started || stranded || late) {
       // Media with many holes never has a whole cushion in one piece.

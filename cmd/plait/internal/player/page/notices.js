@@ -7,6 +7,7 @@ import { Violation } from "./wire.js";
 // https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-error-codes
 export const RequestCode = { unauthorized: 0x1, timeout: 0x2, malformedToken: 0x4, expiredToken: 0x5, goingAway: 0x6, doesNotExist: 0x10, duplicate: 0x19 };
 const DoneStatus = { trackEnded: 0x2, tooFarBehind: 0x5 };
+const RESET_EXPIRED_TOKEN = 0x7;
 
 const MAX_QUOTE = 200;
 
@@ -27,7 +28,7 @@ const WORDS = {
   insecure: () => ["fatal", "This page is not secure", "Browsers allow WebTransport only on https:// pages and on localhost. Start the relay with --https, and open that address."],
   lacking: (what) => ["fatal", `This browser has no ${what}`, "Open the page in a current Chrome, Chromium or Edge."],
   relayGone: (cause) => ["retry", "The relay is gone", `It does not answer${because(cause)}. Trying again.`],
-  relayLost: (cause) => ["retry", "The relay is gone", `The session has ended${because(cause)}. Trying again.`],
+  relayLost: (cause) => ["retry", "The connection was lost", `The session with the relay has ended${because(cause)}. Trying again.`],
   draining: () => ["retry", "The relay is shutting down", "Playing goes on once it is back."],
   origin: () => ["retry", "The relay refuses this page's origin", `Its operator has to add ${location.origin} to the allowed origins.`],
   unreachable: (host, cause) => ["retry", "Cannot reach the relay over QUIC", `The connection to ${host} failed${because(cause)}. A firewall or a proxy may block UDP, or the relay may be full. Trying again.`],
@@ -65,6 +66,7 @@ export class Notice extends Error {
 function aboutToken(error, unauthorized) {
   const kinds = { [RequestCode.unauthorized]: unauthorized, [RequestCode.malformedToken]: "tokenMalformed", [RequestCode.expiredToken]: "tokenExpired" };
   if (error instanceof Refusal && kinds[error.code]) return new Notice(kinds[error.code]);
+  if (error?.streamErrorCode === RESET_EXPIRED_TOKEN) return new Notice("tokenExpired");
 }
 
 /** aboutSession explains why a session could not begin, or has ended. */

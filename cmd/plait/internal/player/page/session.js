@@ -3,7 +3,7 @@
 
 import * as messages from "./messages.js";
 import { FETCH_STREAM, PADDING_STREAM, fetchedObjects, isSubgroup, subgroupObjects } from "./objects.js";
-import { onAbort, scoped, within } from "./tasks.js";
+import { onAbort, scoped, sleep, within } from "./tasks.js";
 import { StreamReader, Violation } from "./wire.js";
 
 const { Type } = messages;
@@ -13,7 +13,8 @@ const PROTOCOL_VIOLATION = 0x3;
 const CANCELLED = 0x1;
 
 /** How long a stream waits for the answer that names its track, and an ended track for its streams, in ms. */
-const REORDERING = 3000;
+const REORDERING = 5000;
+const POLL = 50;
 
 // A relay that is killed says nothing, and the browser waits half a minute for
 // it. Silence is counted in beats, which slow down with a hidden or busy page.
@@ -100,7 +101,7 @@ export class Session {
   subscribe(track, sink, outer) {
     return this.#scoped(outer, async (signal) => {
       const failure = Promise.withResolvers();
-      const route = { sink, signal, fail: failure.reject, streams: 0 };
+      const route = { sink, signal, fail: failure.reject, streams: 0, joining: true };
       return Promise.race([this.#follow(track, route), failure.promise]);
     });
   }
@@ -114,16 +115,17 @@ export class Session {
       const answer = await this.#answer(request, Type.subscribeOK);
       route.sink.accepted?.(answer);
       register(this.#subscriptions, answer.alias, route);
-      const joining = answer.largest ? this.#join(request.id, track.priority, route) : Promise.resolve();
-      route.joined = joining.then(() => route.sink.joined?.());
+      const fetched = answer.largest ? this.#join(request.id, track.priority, route) : Promise.resolve();
+      fetched.then(() => {
+        route.joining = false;
+        route.sink.joined?.();
+      });
     } finally {
       this.#unanswered.delete(answered.promise);
       answered.resolve();
     }
     const done = await this.#answer(request, Type.publishDone);
-    const drained = new Promise((resolve) => (route.onStreamEnd = () => route.streams >= done.streams && resolve()));
-    route.onStreamEnd();
-    await within(REORDERING, Promise.all([drained, route.joined]));
+    for (let left = REORDERING; left > 0 && (route.streams < done.streams || route.joining); left -= POLL) await sleep(POLL, route.signal);
     return done;
   }
 
