@@ -52,6 +52,11 @@ type Config struct {
 	HandshakeTimeout, IdleTimeout time.Duration
 	// KeepAlive, if set, is the longest that a path goes without a packet.
 	KeepAlive time.Duration
+	// AckPatience, if set, is how long the peer is asked to hold back the ACKs of a
+	// steady trickle on a single path without loss or classes, up to a second. That
+	// saves both ends work. The price is that a lost packet which no other follows
+	// is repaired that much later.
+	AckPatience time.Duration
 
 	// MaxBidiStreams and MaxUniStreams bound those that the peer has open: 256
 	// each. A negative number allows none.
@@ -104,7 +109,7 @@ func (c *Config) resolve(tlsConfig *tls.Config, logger *slog.Logger) (*engine.Co
 			Controller: c.Controller, Labels: c.Labels, KeepAlive: c.KeepAlive, AbandonAfter: idle,
 		},
 		Scheduler: c.Scheduler, Versions: slices.Clone(c.Versions), Upgrade: len(c.Versions) > 0,
-		HandshakeTimeout: cmp.Or(c.HandshakeTimeout, 10*time.Second), IdleTimeout: idle,
+		HandshakeTimeout: cmp.Or(c.HandshakeTimeout, 10*time.Second), IdleTimeout: idle, AckPatience: c.AckPatience,
 		EarlyData: c.EarlyData, DisableDuplication: c.DisableDuplication, PreferredAddresses: slices.Clone(c.PreferredAddresses),
 	}
 	if c.DisableMultipath {
@@ -144,6 +149,8 @@ func (c *Config) check(tlsConfig *tls.Config) error {
 		return fmt.Errorf("MaxPacketSize is %d, not between %d and %d", c.MaxPacketSize, packet.MinDatagramSize, dgram.MaxSize)
 	case min(c.HandshakeTimeout, c.IdleTimeout, c.KeepAlive) < 0:
 		return errors.New("HandshakeTimeout, IdleTimeout and KeepAlive cannot be negative")
+	case c.AckPatience < 0 || c.AckPatience > time.Second:
+		return fmt.Errorf("AckPatience is %v, not between zero and a second", c.AckPatience)
 	case min(c.StreamWindow, c.ConnWindow, c.SendBuffer) < 0:
 		return errors.New("StreamWindow, ConnWindow and SendBuffer cannot be negative")
 	}

@@ -95,7 +95,7 @@ func newChaos(t *testing.T, seed uint64) *chaos {
 			Scheduler:    check(scheduler.Lookup(pick(r, scheduler.Names()...)))(t),
 			StreamWindow: pick(r, 0, 3*kB, 50*kB), ConnWindow: pick(r, 0, 5*kB, 100*kB), SendBuffer: pick(r, 0, 20*kB),
 			MaxUniStreams: pick(r, 0, 3), MaxPaths: pick(r, 0, 3), DisableMultipath: r.IntN(8) == 0,
-			HandshakeTimeout: time.Minute, IdleTimeout: time.Minute, KeepAlive: 10 * time.Second,
+			HandshakeTimeout: time.Minute, IdleTimeout: time.Minute, KeepAlive: 10 * time.Second, AckPatience: pick(r, 0, 200*ms),
 		}
 	}
 	c.dial().until("established", time.Minute, func() bool { return c.client.established && c.server.established })

@@ -93,6 +93,14 @@ func TestStaleAckFrequencyIsIgnored(t *testing.T) {
 	equal(p, "delay", await[*packet.Ack](p).at.Sub(start), 3*time.Millisecond)
 }
 
+func TestALongerAckDelayIsGrantedWithRoomForALateTimer(t *testing.T) {
+	p := connect(t, server)
+	p.request(packet.AckFrequency{Threshold: 9, MaxDelay: 100_000})
+	start := p.now
+	p.send(&packet.Ping{})
+	equal(p, "delay", await[*packet.Ack](p).at.Sub(start), 95*time.Millisecond)
+}
+
 func TestAckFrequencyIsAskedOnlyOfPeersThatOfferIt(t *testing.T) {
 	for _, minDelay := range []*uint64{nil, new(uint64(8000))} {
 		p := connect(t, server, func(p *peer) { p.params.MinAckDelay = minDelay })

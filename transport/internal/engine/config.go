@@ -31,6 +31,7 @@ type Config struct {
 
 	HandshakeTimeout, IdleTimeout time.Duration
 	EarlyData, DisableDuplication bool
+	AckPatience                   time.Duration
 	// PreferredAddresses are where a server asks its clients to move.
 	PreferredAddresses []netip.AddrPort
 	// Trace returns the tracer of a new connection, or nil. It may be nil.

@@ -61,7 +61,7 @@ func newConn(now time.Time, cfg *Config, shared *Shared, host Host, client bool,
 	c.controlEntry.Source = (*controlSource)(c)
 	c.streams.Init(&cfg.Streams, client, &c.queue, &c.control)
 	c.datagrams.Init(&c.queue)
-	c.acks.init()
+	c.acks.init(cfg.AckPatience)
 	c.idle = idleTimer{timeout: cfg.IdleTimeout, since: now}
 	path := c.paths.Init(now, paths.Env{
 		Config: &cfg.Paths, Client: client, Registry: host, Rand: shared.Rand,

@@ -82,6 +82,8 @@ func (o *frameOwner) Acked(now time.Time, on *paths.Path, level recovery.Level, 
 		c.datagrams.Settle(ref, now)
 	case ref.Kind == outbox.Crypto:
 		c.cryptoStream(level).Acked(ref)
+	case ref.Kind == outbox.AckFrequency:
+		c.acks.onRequestAcked(ref.Offset, &c.paths.Peer)
 	}
 }
 

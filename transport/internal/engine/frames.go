@@ -3,7 +3,6 @@ package engine
 import (
 	"bytes"
 	"errors"
-	"math"
 	"time"
 
 	"github.com/plait-quic/plait/packet"
@@ -108,19 +107,9 @@ func (c *Conn) onAck(now time.Time, level recovery.Level, f *packet.Ack) error {
 	}
 	if level == recovery.Application {
 		c.keys.OnAck(now, f.Ranges[0].Largest, &p.Phase)
-		if c.acks.observe(now, flight) {
-			c.reviewAckFrequency(now)
+		if c.acks.observe(now, flight) && len(c.paths.Eligible) > 0 && c.acks.review(now, &c.paths, c.classed) {
+			c.control.Push(outbox.Ref{Kind: outbox.AckFrequency, Offset: c.acks.request.Sequence})
 		}
 	}
 	return nil
-}
-
-func (c *Conn) reviewAckFrequency(now time.Time) {
-	window, rtt := math.MaxInt, time.Hour
-	for _, p := range c.paths.Eligible {
-		window, rtt = min(window, p.Sender.Window()/p.Sender.MTU.Size()), min(rtt, p.Sender.RTT().Smoothed())
-	}
-	if len(c.paths.Eligible) > 0 && c.acks.review(now, window, rtt) {
-		c.control.Push(outbox.Ref{Kind: outbox.AckFrequency})
-	}
 }

@@ -227,5 +227,6 @@ func (c *Conn) openData(b *builder, p *paths.Path, keep int) bool {
 	if p.Acks.Waiting() {
 		b.addAck(&p.Acks, p.ID, keep)
 	}
+	c.acks.patience.hurry(b, p, keep)
 	return true
 }

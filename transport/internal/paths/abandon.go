@@ -73,6 +73,7 @@ func (s *Set) abandon(now time.Time, sl *slot, code packet.ErrorCode) {
 		s.slots[slices.Index(s.slots, sl)] = &slot{id: sl.id, held: sl.held}
 		return
 	}
+	s.abandoned = append(s.abandoned, sl)
 	if sl.path != nil {
 		s.Closing = append(s.Closing, sl.path)
 	}
@@ -92,11 +93,12 @@ func (s *Set) onAbandon(now time.Time, sl *slot) error {
 // allows as many new path IDs.
 func (s *Set) forget(now time.Time) {
 	before := len(s.slots)
-	s.slots = slices.DeleteFunc(s.slots, func(sl *slot) bool {
-		if !sl.abandoned || !due(sl.forgetAt, now) {
+	s.abandoned = slices.DeleteFunc(s.abandoned, func(sl *slot) bool {
+		if !due(sl.forgetAt, now) {
 			return false
 		}
 		sl.issued.Close(s.env.Registry)
+		s.slots = slices.DeleteFunc(s.slots, func(other *slot) bool { return other == sl })
 		s.Closing = slices.DeleteFunc(s.Closing, func(p *Path) bool { return p.slot == sl })
 		return true
 	})

@@ -200,10 +200,8 @@ func (s *Set) Deadline() (at time.Time) {
 			at = Earliest(at, p.silentSince.Add(s.env.Config.AbandonAfter))
 		}
 	}
-	for _, sl := range s.slots {
-		if sl.abandoned {
-			at = Earliest(at, sl.forgetAt)
-		}
+	for _, sl := range s.abandoned {
+		at = Earliest(at, sl.forgetAt)
 	}
 	return at
 }

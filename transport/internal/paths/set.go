@@ -62,13 +62,14 @@ type Set struct {
 	// Multipath reports that both ends offered the extension.
 	Multipath bool
 
-	env     Env
-	begun   bool
-	leaving bool // some path may be
-	owner   Owner
-	slots   []*slot // by ID; an ID up to localMax that has none is spent
-	ended   []*Path // abandoned since the last report
-	past    []Info  // of the latest closed paths
+	env       Env
+	begun     bool
+	leaving   bool // some path may be
+	owner     Owner
+	slots     []*slot // by ID; an ID up to localMax that has none is spent
+	abandoned []*slot // those of them that wait to be forgotten
+	ended     []*Path // abandoned since the last report
+	past      []Info  // of the latest closed paths
 
 	// The largest path IDs that each end allows: ours in fact and as announced,
 	// and the peer's now and at first.

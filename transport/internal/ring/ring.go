@@ -48,7 +48,9 @@ func (q *Queue[T]) Drop() {
 	var zero T
 	q.buf[q.head] = zero
 	q.head = (q.head + 1) & (len(q.buf) - 1)
-	q.n--
+	if q.n--; q.n == 0 {
+		q.head = 0 // a queue that is mostly empty stays in one cache line
+	}
 }
 
 // Search returns the index of the first element that passes, given that all
