@@ -123,6 +123,9 @@ func (f *subFlags) receive(cmd *cobra.Command, c *client, steering *momq.ClientC
 	if terminal.Width(r.stderr) > 0 {
 		r.screen, r.view.Palette = terminal.NewScreen(r.stderr), terminal.DefaultPalette()
 		r.log = slog.New(slog.NewTextHandler(r.screen, nil))
+		if f.output == "-" {
+			r.hold = 4 // a player prints the stream's description first
+		}
 	}
 	err := c.run(cmd.Context(), r.log, r)
 	if r.screen != nil {

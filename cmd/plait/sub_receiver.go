@@ -33,11 +33,13 @@ type receiver struct {
 	screen *terminal.Screen
 	stderr io.Writer
 	view   subView
+	// hold is how many slots with frames pass before the first drawing.
+	hold int
 }
 
 func (r *receiver) start(loop *transport.Loop, done func(error)) {
 	r.loop, r.config.OnDone = loop, done
-	r.config.OnArrival = func(media.Frame) { r.report.Objects++ }
+	r.config.OnFrame = func(media.Frame) { r.report.Objects++ }
 	r.config.OnInterrupted = func(err error) { r.log.Warn("the broadcast is interrupted; waiting for it", "error", err) }
 	r.config.OnSubscribed = func(tracks []string) {
 		r.tracks = strings.Join(tracks, ",")
@@ -111,6 +113,10 @@ func (r *receiver) draw() {
 		live = append(live, s.Conn().Stats().Paths...)
 	}
 	r.view.sample(addReports(r.report.Paths, pathReports(live)), live)
+	if r.hold > 0 {
+		r.hold -= min(r.report.Objects, 1)
+		return
+	}
 	state := r.tracks
 	switch {
 	case len(r.sessions) == 0:

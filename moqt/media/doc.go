@@ -6,6 +6,8 @@
 // depends_on, which is all that a relay needs to schedule it. A [Subscriber]
 // puts the frames back in decode order and writes the publisher's container.
 //
+// Either can outlast its session: see [Publisher.Announce] and [Subscriber.Resubscribe].
+//
 // Both run on a transport loop, which they never block, so they work alike on
 // sockets and in virtual time.
 //

@@ -16,7 +16,7 @@ type Frame struct {
 	Track     string
 	Group, ID uint64
 	Type      string        // its frame_type: "IDR", "P", "audio", or empty in other tracks
-	Time      time.Duration // when it is decoded, on the container's clock
+	Time      time.Duration // when it is decoded, on the clock that the tracks share
 	Size      int           // of the payload
 }
 

@@ -65,6 +65,9 @@ func wantPlayable(t *testing.T, output []byte, sub *subscriber) int {
 			}
 		}
 	}
+	if len(tracks) == 1 && len(slices.Compact(slices.Clone(sub.skips))) != len(sub.skips) {
+		t.Errorf("a gap is reported twice: %v", sub.skips)
+	}
 	video := sub.track("video")
 	for i, f := range video[1:] {
 		if before := video[i]; f.ID != 0 && (f.Group != before.Group || f.ID != before.ID+1) || f.ID == 0 && f.Group <= before.Group {

@@ -28,6 +28,7 @@ type seam struct {
 	last moqt.Location
 	// open says that there has been no new frame since an interruption.
 	emitted, open bool
+	skipped       *moqt.Location // the last that was reported
 
 	ticks   int64 // of the last frame written
 	written bool
@@ -59,6 +60,13 @@ func (s *splicer) admit(track int, at moqt.Location) (fresh bool, missing *moqt.
 	}
 	t.last, t.emitted, t.open = at, true, false
 	return true, missing
+}
+
+// noteSkip reports whether a gap is news. One that an interruption begins is seen from both sides.
+func (s *splicer) noteSkip(track int, missing moqt.Location) bool {
+	before := s.seams[track].skipped
+	s.seams[track].skipped = &missing
+	return before == nil || *before != missing
 }
 
 // place returns the decode time to write a frame with.

@@ -38,7 +38,7 @@ func newTrackReader(owner *reception, index int, name moqt.FullName, info contai
 		notify(owner.cfg.OnFrame, r.describe(at, f))
 	}
 	r.sequencer.skip = func(missing moqt.Location) {
-		if owner.cfg.OnSkip != nil {
+		if owner.output.noteSkip(index, missing) && owner.cfg.OnSkip != nil {
 			owner.cfg.OnSkip(r.name, missing)
 		}
 	}

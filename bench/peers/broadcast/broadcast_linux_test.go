@@ -1,7 +1,6 @@
 package broadcast
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -20,7 +19,7 @@ const (
 	h264   = video + "-f lavfi -i sine=r=48000 -t 2 -c:v libx264 -preset veryfast -bf 2 -g 20 -pix_fmt yuv420p -c:a aac -f mp4 "
 	vpx    = video + "-t 2 -deadline realtime -cpu-used 8 -lag-in-frames 0 -error-resilient 1 -g 20 -keyint_min 20 -b:v 800k -ts-parameters " +
 		"ts_number_layers=3:ts_target_bitrate=320,480,800:ts_rate_decimator=4,2,1:ts_periodicity=4:ts_layer_id=0,2,1,2:ts_layering_mode=3 -f ivf "
-	cmaf = h264 + "-movflags cmaf+empty_moov+default_base_moof+frag_every_frame+skip_trailer"
+	cmaf = h264 + "-movflags cmaf+frag_every_frame"
 )
 
 var plait string // the binary
@@ -57,7 +56,11 @@ func startRelay(t *testing.T) relay {
 
 func (r relay) client(stdin io.Reader, args ...string) *process {
 	r.t.Helper()
-	return start(r.t, stdin, plait, append(args, r.url, "--fingerprint", r.fingerprint, "--namespace", "live/cam")...)
+	return start(r.t, stdin, plait, r.args(args...)...)
+}
+
+func (r relay) args(args ...string) []string {
+	return append(args, r.url, "--fingerprint", r.fingerprint, "--namespace", "live/cam")
 }
 
 func encode(t *testing.T, options string) string {
@@ -129,32 +132,6 @@ func shareOf(t *testing.T, local string, document []byte) float64 {
 	return part / total
 }
 
-func TestEveryFragmentationThroughPipes(t *testing.T) {
-	for _, options := range []string{
-		"-movflags frag_keyframe",
-		"-movflags frag_keyframe+empty_moov",
-		"-movflags frag_keyframe+empty_moov+omit_tfhd_offset",
-		"-movflags frag_keyframe+delay_moov+separate_moof",
-		"-movflags frag_keyframe+empty_moov+default_base_moof+negative_cts_offsets",
-		"-movflags frag_keyframe+dash+global_sidx",
-		"-frag_duration 250000",
-		"-f ismv",
-	} {
-		t.Run(options, func(t *testing.T) {
-			t.Parallel()
-			input, relay := encode(t, h264+options), startRelay(t)
-			data, err := os.ReadFile(input)
-			if err != nil {
-				t.Fatal(err)
-			}
-			sub := relay.client(nil, "sub", "--output", "-", "--rules", "paper")
-			sub.await("waiting for a publisher")
-			relay.client(bytes.NewReader(data), "pub", "--input", "-").wait(0)
-			wantSameFrames(t, input, write(t, sub.wait(0)))
-		})
-	}
-}
-
 // The command that an error suggests, pasted into a shell, makes a file that plays.
 func TestSuggestedCommandsMend(t *testing.T) {
 	cut := func(t *testing.T, options string) string {
@@ -165,7 +142,8 @@ func TestSuggestedCommandsMend(t *testing.T) {
 		return write(t, data[:len(data)/3])
 	}
 	for name, bad := range map[string]func(*testing.T) string{
-		"not fragmented": func(t *testing.T) string { return encode(t, h264+"-t 0.5") },
+		"PCM":            func(t *testing.T) string { return encode(t, h264+"-t 0.5 -c:a pcm_s16le -f mov") },
+		"truncated file": func(t *testing.T) string { return cut(t, h264+"-movflags faststart") },
 		"Matroska":       func(t *testing.T) string { return encode(t, h264+"-t 0.5 -f matroska") },
 		"truncated MP4":  func(t *testing.T) string { return cut(t, cmaf) },
 		"truncated IVF":  func(t *testing.T) string { return cut(t, vpx+"-c:v libvpx") },

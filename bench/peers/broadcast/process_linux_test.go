@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -23,6 +24,23 @@ type process struct {
 
 func start(t *testing.T, stdin io.Reader, name string, args ...string) *process {
 	t.Helper()
+	return startWith(t, stdin, nil, name, args...)
+}
+
+// startPiped returns a process and the other end of its standard output.
+func startPiped(t *testing.T, name string, args ...string) (*process, *os.File) {
+	t.Helper()
+	r, w, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer w.Close()
+	t.Cleanup(func() { r.Close() })
+	return startWith(t, nil, w, name, args...), r
+}
+
+func startWith(t *testing.T, stdin io.Reader, stdout *os.File, name string, args ...string) *process {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	p := &process{t: t, cmd: exec.CommandContext(ctx, name, args...), stderr: filepath.Join(t.TempDir(), "stderr")}
 	stderr, err := os.Create(p.stderr)
@@ -31,6 +49,9 @@ func start(t *testing.T, stdin io.Reader, name string, args ...string) *process 
 	}
 	defer stderr.Close()
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = stdin, &p.stdout, stderr
+	if stdout != nil {
+		p.cmd.Stdout = stdout
+	}
 	t.Cleanup(func() {
 		cancel()
 		_ = p.cmd.Wait() // it has been judged, if it matters
@@ -83,9 +104,9 @@ func ffmpeg(t *testing.T, line, last string) *process {
 }
 
 // decode returns the time and the hash of each decoded frame.
-func decode(t *testing.T, file string) string {
+func decode(t *testing.T, file string, options ...string) string {
 	t.Helper()
-	p := start(t, nil, "ffmpeg", "-v", "error", "-i", file, "-f", "framemd5", "-")
+	p := start(t, nil, "ffmpeg", slices.Concat([]string{"-v", "error", "-i", file}, options, []string{"-f", "framemd5", "-"})...)
 	hashes := string(p.wait(0))
 	if p.log() != "" {
 		t.Errorf("decoding %s:\n%s", file, p.log())
