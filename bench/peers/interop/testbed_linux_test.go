@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/plait-quic/plait/bench/peers/internal/netns"
 	"github.com/plait-quic/plait/bench/perf"
 	"github.com/plait-quic/plait/internal/selfsigned"
 	"github.com/plait-quic/plait/transport"
@@ -70,7 +71,7 @@ func serveTestbed() error {
 	}()
 	fmt.Println(selfsigned.FingerprintOf(cert))
 	for commands := bufio.NewScanner(os.Stdin); commands.Scan(); {
-		if err := run(commands.Text()); err != nil {
+		if err := netns.Run(commands.Text()); err != nil {
 			return err
 		}
 		fmt.Println("done")
@@ -120,13 +121,13 @@ func (b *testbed) plug(link int) {
 	b.route(link)
 	// A new namespace inherits the host's filter, which may refuse what comes by the second route.
 	for _, name := range []string{"all", fmt.Sprint("veth", link)} {
-		b.check(os.WriteFile("/proc/sys/net/ipv4/conf/"+name+"/rp_filter", []byte("0"), 0o600))
+		b.check(netns.Set("ipv4/conf/"+name+"/rp_filter", "0"))
 	}
 }
 
 func (b *testbed) startServer() {
 	cmd := exec.CommandContext(b.Context(), os.Args[0])
-	cmd.Env, cmd.SysProcAttr, cmd.Stderr = append(os.Environ(), serverEnv+"=1"), ownNetwork(), os.Stderr
+	cmd.Env, cmd.SysProcAttr, cmd.Stderr = append(os.Environ(), serverEnv+"=1"), netns.Own(), os.Stderr
 	commands, err := cmd.StdinPipe()
 	b.check(err)
 	answers, err := cmd.StdoutPipe()
@@ -143,7 +144,7 @@ func (b *testbed) startServer() {
 // here runs a command in the client's namespace, and there in the server's.
 func (b *testbed) here(format string, args ...any) {
 	b.Helper()
-	b.check(run(fmt.Sprintf(format, args...)))
+	b.check(netns.Run(fmt.Sprintf(format, args...)))
 }
 
 func (b *testbed) there(format string, args ...any) {
