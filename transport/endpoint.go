@@ -116,7 +116,7 @@ func (e *Endpoint) serve(tlsConfig *tls.Config, config *Config, accept func(*Eve
 func (e *Endpoint) StopServing() { e.group().StopServing() }
 
 // Stats returns the endpoint's counters. It must not be called on a loop.
-func (e *Endpoint) Stats() EndpointStats { return e.group().Stats() }
+func (e *Endpoint) Stats() EndpointStats { return newEndpointStats(e.group().Stats()) }
 
 // Close closes every connection with code 0, and then the sockets. It must not
 // be called on a loop.

@@ -8,6 +8,7 @@ import (
 	"github.com/plait-quic/plait/transport/internal/dgram"
 	"github.com/plait-quic/plait/transport/internal/engine"
 	"github.com/plait-quic/plait/transport/internal/loop"
+	"github.com/plait-quic/plait/transport/internal/paths"
 	"github.com/plait-quic/plait/transport/internal/stream"
 )
 
@@ -42,7 +43,7 @@ func (c *EventConn) RemoteAddr() netip.AddrPort { return c.route().Remote }
 func (c *EventConn) route() dgram.Route { return c.conn.Engine.OldestRoute() }
 
 // Stats returns the connection's counters.
-func (c *EventConn) Stats() ConnStats { return c.conn.Engine.Stats(c.Loop().Now()) }
+func (c *EventConn) Stats() ConnStats { return newConnStats(c.conn.Engine.Stats(c.Loop().Now())) }
 
 // Err returns why the connection has ended, or nil.
 func (c *EventConn) Err() error { return c.conn.Engine.Err() }
@@ -91,7 +92,12 @@ func (c *EventConn) Multipath() bool { return c.conn.Engine.Multipath() }
 
 // AppendPaths appends a snapshot of each path that is not closed, by ID.
 func (c *EventConn) AppendPaths(infos []PathInfo) []PathInfo {
-	return c.conn.Engine.AppendPaths(c.Loop().Now(), infos)
+	var room [8]paths.Info // on the stack
+	live := c.conn.Engine.AppendPaths(c.Loop().Now(), room[:0])
+	for i := range live {
+		infos = append(infos, newPathInfo(&live[i]))
+	}
+	return infos
 }
 
 // OpenPath starts a further path from a client. [Handler.OnPath] tells how it fares.

@@ -1,6 +1,10 @@
 package transport
 
-import "github.com/plait-quic/plait/transport/internal/stream"
+import (
+	"github.com/plait-quic/plait/transport/internal/paths"
+	"github.com/plait-quic/plait/transport/internal/sendq"
+	"github.com/plait-quic/plait/transport/internal/stream"
+)
 
 // A Handler is told what happens to an [EventConn], on its loop. No method of a
 // connection or stream calls a handler before it returns. Embed [NopHandler],
@@ -86,13 +90,14 @@ func (NopStreamHandler) OnDone(*EventStream) {}
 // A connObserver passes the engine's events to a connection's handler.
 type connObserver EventConn
 
-func (o *connObserver) Established()       { o.handler.OnEstablished((*EventConn)(o)) }
-func (o *connObserver) StreamCredit()      { o.handler.OnStreamCredit((*EventConn)(o)) }
-func (o *connObserver) Datagram(p []byte)  { o.handler.OnDatagram((*EventConn)(o), p) }
-func (o *connObserver) DatagramRoom()      { o.handler.OnDatagramRoom((*EventConn)(o)) }
-func (o *connObserver) Receipt(r Receipt)  { o.handler.OnReceipt((*EventConn)(o), r) }
-func (o *connObserver) Path(info PathInfo) { o.handler.OnPath((*EventConn)(o), info) }
-func (o *connObserver) Closed(err error)   { o.handler.OnClosed((*EventConn)(o), err) }
+func (o *connObserver) Established()      { o.handler.OnEstablished((*EventConn)(o)) }
+func (o *connObserver) StreamCredit()     { o.handler.OnStreamCredit((*EventConn)(o)) }
+func (o *connObserver) Datagram(p []byte) { o.handler.OnDatagram((*EventConn)(o), p) }
+func (o *connObserver) DatagramRoom()     { o.handler.OnDatagramRoom((*EventConn)(o)) }
+func (o *connObserver) Closed(err error)  { o.handler.OnClosed((*EventConn)(o), err) }
+
+func (o *connObserver) Receipt(r sendq.Receipt) { o.handler.OnReceipt((*EventConn)(o), Receipt(r)) }
+func (o *connObserver) Path(info paths.Info)    { o.handler.OnPath((*EventConn)(o), newPathInfo(&info)) }
 
 func (o *connObserver) StreamOpened(s *stream.Stream) {
 	o.handler.OnStream((*EventConn)(o).wrap(s, nil))

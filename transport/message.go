@@ -3,6 +3,7 @@ package transport
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/plait-quic/plait/scheduler"
 )
@@ -15,6 +16,19 @@ type Message struct {
 	conn     *Conn
 	reported bool
 	receipt  *Receipt
+}
+
+// A Receipt tells what became of a message whose directive asked for a report.
+type Receipt struct {
+	ID scheduler.MessageID
+	// FirstSent is when its first byte left, on Path. It is zero if none did.
+	FirstSent time.Time
+	Path      scheduler.PathID
+	// Acked is when the last of its bytes was acknowledged.
+	Acked time.Time
+	// Lost reports that it was given up instead: its stream was reset, or it was
+	// a datagram that expired or was declared lost.
+	Lost bool
 }
 
 func (m *Message) track(id scheduler.MessageID, d *scheduler.Directive) {

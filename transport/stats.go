@@ -1,38 +1,80 @@
 package transport
 
 import (
+	"github.com/plait-quic/plait/packet"
 	"github.com/plait-quic/plait/transport/internal/engine"
 	"github.com/plait-quic/plait/transport/internal/loop"
-	"github.com/plait-quic/plait/transport/internal/paths"
-	"github.com/plait-quic/plait/transport/internal/sendq"
 )
 
-// The fields of these types are described in docs/transport.md.
-type (
-	// EndpointStats count an endpoint's datagrams, system calls, batches, kernel
-	// drops, connections and stateless replies.
-	EndpointStats = loop.Stats
-	// ConnStats count a connection's packets and datagrams, and list its paths.
-	ConnStats = engine.Stats
-	// PathInfo is a snapshot of a path: its state, addresses, labels, estimates
-	// and counters.
-	PathInfo = paths.Info
-	// Limits divide a path's life by what kept it from sending more: Window, Pacer,
-	// FlowControl, Application or Socket.
-	Limits = paths.Limits
-	// A Receipt tells when a message was FirstSent, on which Path, and when it was
-	// Acked, or that it was Lost.
-	Receipt = sendq.Receipt
-	// A PathState is how a path is doing.
-	PathState = paths.State
-)
+// ConnStats are a connection's counters.
+type ConnStats struct {
+	Version packet.Version
+	// EarlyData reports that 0-RTT data was accepted.
+	EarlyData bool
+	// Paths are the latest 16 closed ones, and then those that are live.
+	Paths []PathInfo
+	// The totals cover the paths that are listed.
+	BytesSent, BytesReceived                  int64
+	PacketsSent, PacketsReceived, PacketsLost int64
+	// PacketsDropped arrived but were duplicates, or could not be decrypted.
+	PacketsDropped int64
+	// DatagramsDropped missed their deadline, no longer fitted any path, or were
+	// not read in time.
+	DatagramsSent, DatagramsDropped int64
+	// Duplicates are the extra copies sent of small critical messages.
+	Duplicates int64
+	KeyUpdates int64
+	// Streams counts the open ones.
+	Streams int
+}
 
-// The states of a path.
-const (
-	// PathValidating waits for the peer's first answer.
-	PathValidating = paths.Validating
-	PathActive     = paths.Active
-	// PathDegraded has gone silent. It is probed, and is active again once it answers.
-	PathDegraded = paths.Degraded
-	PathClosed   = paths.Closed
-)
+func newConnStats(s engine.Stats) ConnStats {
+	stats := ConnStats{
+		Version: s.Version, EarlyData: s.EarlyData, PacketsDropped: s.PacketsDropped,
+		DatagramsSent: s.DatagramsSent, DatagramsDropped: s.DatagramsDropped,
+		Duplicates: s.Duplicates, KeyUpdates: s.KeyUpdates, Streams: s.Streams,
+		BytesSent: s.BytesSent, BytesReceived: s.BytesReceived,
+		PacketsSent: s.PacketsSent, PacketsReceived: s.PacketsReceived, PacketsLost: s.PacketsLost,
+		Paths: make([]PathInfo, len(s.Paths)),
+	}
+	for i := range s.Paths {
+		stats.Paths[i] = newPathInfo(&s.Paths[i])
+	}
+	return stats
+}
+
+// EndpointStats are an endpoint's counters, over all its loops.
+type EndpointStats struct {
+	// Datagrams and bytes are UDP payloads.
+	DatagramsSent, DatagramsReceived, BytesSent, BytesReceived int64
+	// Calls are system calls. Datagrams per call is the batch size.
+	SendCalls, ReceiveCalls int64
+	// Segments are datagrams that left or came in a message of several.
+	GSOSegments, GROSegments int64
+	// KernelDrops are messages, each of one or more datagrams, that arrived at a
+	// full receive buffer.
+	KernelDrops int64
+	// SendBlocked is how often a send buffer was full, and SendDrops are the
+	// datagrams that found no room. SendErrors are messages that the system refused.
+	SendBlocked, SendDrops, SendErrors int64
+
+	// Connections counts those that exist, and Handshakes those among them that
+	// clients have yet to complete.
+	Connections, Handshakes int64
+	// The answers to datagrams that belong to no connection.
+	Retries, Refusals, VersionNegotiations, StatelessResets int64
+	// HandOvers are datagrams that arrived on another loop than their connection's.
+	HandOvers int64
+}
+
+func newEndpointStats(s loop.Stats) EndpointStats {
+	return EndpointStats{
+		DatagramsSent: s.DatagramsSent, DatagramsReceived: s.DatagramsReceived,
+		BytesSent: s.BytesSent, BytesReceived: s.BytesReceived,
+		SendCalls: s.SendCalls, ReceiveCalls: s.ReceiveCalls,
+		GSOSegments: s.GSOSegments, GROSegments: s.GROSegments, KernelDrops: s.KernelDrops,
+		SendBlocked: s.SendBlocked, SendDrops: s.SendDrops, SendErrors: s.SendErrors,
+		Connections: s.Connections, Handshakes: s.Handshakes, Retries: s.Retries, Refusals: s.Refusals,
+		VersionNegotiations: s.VersionNegotiations, StatelessResets: s.StatelessResets, HandOvers: s.HandOvers,
+	}
+}

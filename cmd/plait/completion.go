@@ -11,7 +11,7 @@ import (
 
 	"github.com/plait-quic/plait/bench/lab"
 	"github.com/plait-quic/plait/bench/moqbench"
-	"github.com/plait-quic/plait/bench/moqinterop"
+	"github.com/plait-quic/plait/cmd/plait/internal/moqinterop"
 	"github.com/plait-quic/plait/momq"
 	"github.com/plait-quic/plait/moqt"
 	"github.com/plait-quic/plait/moqt/token"

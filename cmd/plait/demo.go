@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/plait-quic/plait/bench/demo"
+	"github.com/plait-quic/plait/cmd/plait/internal/demo"
 	"github.com/plait-quic/plait/internal/terminal"
 	"github.com/plait-quic/plait/internal/textfile"
 	"github.com/plait-quic/plait/moqt/media"

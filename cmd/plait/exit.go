@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/plait-quic/plait/bench/moqinterop"
+	"github.com/plait-quic/plait/cmd/plait/internal/moqinterop"
 )
 
 const (

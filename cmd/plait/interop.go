@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/plait-quic/plait/bench/moqinterop"
+	"github.com/plait-quic/plait/cmd/plait/internal/moqinterop"
 )
 
 func init() { register(newInteropCommand) }
