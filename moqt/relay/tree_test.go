@@ -285,14 +285,21 @@ func TestSecondUpstreamTakesOver(t *testing.T) {
 	root.flow(source, 100, sink, 7*time.Second)
 }
 
-// Another implementation knows nothing of routes, and may neither list nor wait.
+func withOption(option, value uint64) *moqt.Config {
+	return &moqt.Config{Extensions: []func(*moqt.Session) moqt.Extension{func(*moqt.Session) moqt.Extension {
+		return moqt.Extension{Option: option, Value: value}
+	}}}
+}
+
+// Another implementation knows nothing of routes, may use their option otherwise,
+// and may neither list nor wait.
 func TestForeignUpstream(t *testing.T) {
 	sites := newSites(t, 2, 1)
 	origin, leaf := sites[0], sites[1]
 	var track *moqt.Track
 	asked := 0
 	endpoint := origin.host.NewEndpoint(netsim.EndpointConfig{Ports: []uint16{443}})
-	err := moqt.Serve(endpoint, origin.ServerTLS, nil, func(*moqt.Session) moqt.Handler {
+	err := moqt.Serve(endpoint, origin.ServerTLS, withOption(0x504c, 7), func(*moqt.Session) moqt.Handler {
 		return moqt.Handler{Tracks: func(moqt.FullName) *moqt.Track { asked++; return track }}
 	})
 	if err != nil {
@@ -467,11 +474,11 @@ func TestWaitOutlastsAPublisherThatIsGoingAway(t *testing.T) {
 func TestRoutesGoOnlyToThoseWhoAskForThem(t *testing.T) {
 	w := newWorld(t, 1, nil)
 	w.publisher(moqt.TrackConfig{})
-	for _, option := range []moqt.Extension{{}, {Option: 0x504c, Value: 7}} {
-		p := w.Connect(moqttest.Link, &moqt.Config{Extensions: []func(*moqt.Session) moqt.Extension{func(*moqt.Session) moqt.Extension { return option }}}, moqt.Handler{})
+	for _, option := range []uint64{0, 0x504c} {
+		p := w.Connect(moqttest.Link, withOption(option, 7), moqt.Handler{})
 		shown, _ := listing(p, nil)
 		if w.RunFor(time.Second); shown() != "live/show" || p.Closed.Done {
-			t.Errorf("with the value %d a peer is shown %q, and its end is %+v", option.Value, shown(), p.Closed)
+			t.Errorf("with the option %#x a peer is shown %q, and its end is %+v", option, shown(), p.Closed)
 		}
 	}
 }
