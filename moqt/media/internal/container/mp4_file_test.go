@@ -152,14 +152,15 @@ func TestHostileTables(t *testing.T) {
 		{"no moov", last[:bytes.LastIndex(last, []byte("moov"))-4], "no index", "give its name", Mend{}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			var inFile, inPipe error
+			var inFile error
 			if used := allocated(func() {
 				_, inFile = NewDemuxer(bytes.NewReader(tt.file))
-				_, _, inPipe = demux(pipe(tt.file))
-			}); used > 8<<20 {
+				_, _ = NewDemuxer(pipe(tt.file))
+			}); used > 1<<20 {
 				t.Errorf("%d bytes of input took %d of memory", len(tt.file), used)
 			}
 			wantDefect(t, inFile, tt.cause, tt.mend)
+			_, _, inPipe := demux(pipe(tt.file))
 			if want := cmp.Or(tt.pipe, tt.cause); inPipe == nil || !strings.Contains(inPipe.Error(), want) {
 				t.Errorf("in a pipe: got %v, want %q", inPipe, want)
 			}
