@@ -3,6 +3,7 @@ package webtransport_test
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"io"
 	"net"
@@ -56,6 +57,18 @@ func TestBlockingStreamsWaitForCreditAndRoom(t *testing.T) {
 		})
 	}
 	wg.Wait()
+}
+
+func TestUnreadDatagramsGiveWay(t *testing.T) {
+	ctx, client, server := overLoopback(t, nil)
+	// Any one may be lost, so they are sent until the first is sure to have been pushed out.
+	for n, arrived := 0, int64(0); arrived < 3000; n++ {
+		must(0, client.SendDatagram(ctx, append(binary.BigEndian.AppendUint32(nil, uint32(n)), make([]byte, 1000)...)))
+		server.Do(func(s *webtransport.EventSession) { arrived = s.Conn().Stats().Paths[0].BytesReceived / 1200 })
+	}
+	if p := must(server.ReceiveDatagram(ctx)); len(p) != 1004 || binary.BigEndian.Uint32(p) < 1000 {
+		t.Errorf("the oldest has %d bytes, and is number %d", len(p), binary.BigEndian.Uint32(p))
+	}
 }
 
 func TestBlockingResetsAndDeadlines(t *testing.T) {

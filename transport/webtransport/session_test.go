@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"net"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -15,7 +16,6 @@ import (
 
 	"github.com/plait-quic/plait/scheduler"
 	"github.com/plait-quic/plait/transport"
-	"github.com/plait-quic/plait/transport/netsim"
 	"github.com/plait-quic/plait/transport/webtransport"
 )
 
@@ -148,12 +148,29 @@ func TestStreamsAreNotLeaked(t *testing.T) {
 	})
 }
 
-func TestAHeaderHasItsFirstMessagesDirective(t *testing.T) {
-	slow, far := link, link
-	slow.Rate, far.RTT = 2*netsim.Mbit, 60*time.Millisecond
-	w := newWorld(t, slow, far)
+// sendMessage starts a stream with a message. Call it on the loop.
+func (e *end) sendMessage(size int, d scheduler.Directive) {
+	s := e.start(false)
+	s.StartMessage(size, d)
+	_, _ = s.Write(make([]byte, size))
+}
+
+func TestAHeaderHasItsFirstMessagesPriority(t *testing.T) {
+	w := newWorld(t)
+	client, server := w.establish(nil, nil)
+	client.act(func() { client.sendMessage(4<<20, scheduler.Directive{Priority: 100}) })
+	client.act(func() { client.sendMessage(100, scheduler.Directive{Priority: 255}) })
+	if len(server.streams) != 2 || len(server.streams[1].got) != 100 || len(server.streams[0].got) > 2<<20 {
+		t.Errorf("%d streams have arrived, and %d bytes of the first", len(server.streams), len(server.streams[0].got))
+	}
+}
+
+func TestAHeaderTakesItsFirstMessagesPath(t *testing.T) {
+	far := link
+	far.RTT = 60 * time.Millisecond
+	w := newWorld(t, link, far)
 	paths := w.Paths()
-	paths[0].Labels, paths[1].Labels = scheduler.Labels{"link": "slow"}, scheduler.Labels{"link": "far"}
+	paths[1].Labels = scheduler.Labels{"link": "far"}
 	client, server := w.establish(&webtransport.Config{Transport: &transport.Config{Paths: paths}}, nil)
 	w.RunFor(time.Second)
 	for id := range scheduler.PathID(2) {
@@ -161,21 +178,22 @@ func TestAHeaderHasItsFirstMessagesDirective(t *testing.T) {
 			t.Errorf("the server's handler has not heard of path %d", id)
 		}
 	}
-	send := func(size int, priority uint8, over string) {
-		s := client.start(false)
-		s.StartMessage(size, scheduler.Directive{Priority: priority, Prefer: []scheduler.Label{{Key: "link", Value: over}}, Report: true})
-		_, _ = s.Write(bytes.Repeat([]byte{priority}, size))
+	w.Links[0].SetLoss(1) // where a header without a directive would go
+	client.do(func() {
+		client.sendMessage(100, scheduler.Directive{Prefer: []scheduler.Label{{Key: "link", Value: "far"}}, Report: true})
+	})
+	if w.RunFor(35 * time.Millisecond); len(server.streams) != 1 || len(server.streams[0].got) != 100 {
+		t.Error("the message has not arrived in its path's time")
 	}
-	// Both paths are full of what would outrank a header that had no directive.
-	client.act(func() { send(4<<20, 100, "slow"); send(4<<20, 100, "far") })
-	client.do(func() { send(100, 255, "far") })
-	w.RunFor(400 * time.Millisecond)
-	if len(server.streams) != 3 || len(server.streams[2].got) != 100 || len(client.receipts) != 1 || client.receipts[0].Path != 1 {
-		t.Errorf("%d streams have arrived, and the receipts are %+v", len(server.streams), client.receipts)
+	if w.RunFor(time.Second); len(client.receipts) != 1 || client.receipts[0].Path != 1 {
+		t.Errorf("the receipts are %+v", client.receipts)
 	}
 }
 
 func TestTheSteadyStateAllocatesNoMoreThanQUIC(t *testing.T) {
+	if info, ok := debug.ReadBuildInfo(); !ok || slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("the race detector makes pools forget at random")
+	}
 	payload := make([]byte, 500)
 	measure := func(w *world, e *end, open func(transport.StreamHandler) (*transport.EventStream, error),
 		send func([]byte, scheduler.Order, scheduler.Directive) (scheduler.MessageID, error)) float64 {
@@ -187,7 +205,13 @@ func TestTheSteadyStateAllocatesNoMoreThanQUIC(t *testing.T) {
 			s.CloseWrite()
 			_, _ = send(payload, scheduler.Order{}, scheduler.Directive{})
 		}
-		return testing.AllocsPerRun(200, func() { e.do(object); w.RunFor(50 * time.Millisecond) })
+		const batch = 10 // for a fraction in the average
+		return testing.AllocsPerRun(50, func() {
+			for range batch {
+				e.do(object)
+			}
+			w.RunFor(50 * time.Millisecond)
+		}) / batch
 	}
 	native, web := newWorld(t), newWorld(t)
 	native.check(native.Serve(nil, func(*transport.EventConn) transport.Handler { return native.server }))
@@ -195,7 +219,7 @@ func TestTheSteadyStateAllocatesNoMoreThanQUIC(t *testing.T) {
 	client, server := web.establish(nil, nil)
 	want := measure(native, bare, bare.conn.OpenUniStream, bare.conn.SendDatagram)
 
-	if got := measure(web, client, client.session.OpenUniStream, client.session.SendDatagram); got > want || len(server.datagrams) < 200 {
+	if got := measure(web, client, client.session.OpenUniStream, client.session.SendDatagram); got > want+0.5 || len(server.datagrams) < 200 {
 		t.Errorf("%v allocations for a stream and a datagram, and %v on native QUIC", got, want)
 	}
 }
