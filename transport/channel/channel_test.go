@@ -180,8 +180,10 @@ func TestEachDeliveryUnderLoss(t *testing.T) {
 			if delivery == Reliable && !slices.IsSorted(got) {
 				t.Error("out of order")
 			}
-			if recovered := w.server.session.Recovered(); losses < int(recovered) || (recovered > 0) != (delivery > Datagram) {
-				t.Errorf("%d symbols recovered, and the controllers saw %d losses", recovered, losses)
+			// The links also lose a few packets that no controller counts, such as acknowledgments.
+			lost := w.Links[0].Stats(netsim.Up).Lost + w.Links[1].Stats(netsim.Up).Lost
+			if recovered := w.server.session.Recovered(); int64(losses) < lost*9/10 || (recovered > 0) != (delivery > Datagram) {
+				t.Errorf("%d symbols recovered, and the controllers saw %d of %d losses", recovered, losses, lost)
 			}
 			if r := w.server.receiver; !errors.Is(r.Err(), io.EOF) || r.Name() != "test" || r.Delivery() != delivery {
 				t.Errorf("%v channel %q ended with %v", r.Delivery(), r.Name(), r.Err())
