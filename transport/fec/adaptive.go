@@ -14,7 +14,7 @@ const (
 	leastMemory = 32
 	// More than longestRun losses in a row are an outage, or a stall that had a
 	// whole flight written off. Parity sent afterwards mends neither, and they say
-	// nothing of the path that comes back, so the rest of the run is not counted.
+	// nothing of the path that comes back, so a run counts only once it has ended short.
 	longestRun = 3
 	// shareMemory is about a block, so that parity follows a change of path at once.
 	shareMemory = 32
@@ -53,16 +53,22 @@ func (e *Estimator) Observe(path scheduler.PathID, lost bool) {
 	if at < 0 {
 		at, e.paths = len(e.paths), append(e.paths, pathLoss{id: path, samples: leastMemory - 1})
 	}
-	p, sample := &e.paths[at], 0.0
+	p := &e.paths[at]
 	p.share += 1.0 / shareMemory
 	if lost {
-		p.run, sample = p.run+1, 1
-	} else {
-		p.run = 0
-	}
-	if p.run > longestRun {
+		p.run++
 		return
 	}
+	if p.run <= longestRun {
+		for range p.run {
+			p.add(1)
+		}
+	}
+	p.run = 0
+	p.add(0)
+}
+
+func (p *pathLoss) add(sample float64) {
 	p.samples = min(p.samples+1, lossMemory)
 	p.loss += (sample - p.loss) / float64(p.samples)
 }

@@ -155,7 +155,8 @@ func TestParityFollowsThePathsInUse(t *testing.T) {
 	if carry(1500, 0, 1); Parity(32, e.Loss()) != 0 || len(e.paths) != 1 {
 		t.Errorf("after the loss has ended: %v on %d paths", e.Loss(), len(e.paths))
 	}
-	if carry(100, 1, 1); e.Loss() > 0.02 {
+	carry(100, 1, 1)
+	if carry(1, 0, 1); Parity(32, e.Loss()) != 0 {
 		t.Errorf("an outage counts as loss of %v", e.Loss())
 	}
 	if got := Parity(8, 1); got != 8 {
