@@ -1,8 +1,6 @@
 package momq
 
 import (
-	"cmp"
-	"math"
 	"slices"
 	"time"
 
@@ -17,21 +15,11 @@ const keyPending = "pending_iframe"
 // oldest is forgotten.
 const maxPending = 32
 
-// snapshotLife is how long the windows, once read, stand for the present ones.
-// Reading them costs as much as all the rules, and the transport's interleaving
-// budget has the last word with the live window.
-const snapshotLife = 100 * time.Millisecond
-
 // A pendingTracker is the annotator of pending_iframe. It knows a keyframe only
 // as an object that takes its path more than one round.
 type pendingTracker struct {
 	conn    *transport.EventConn
 	objects []pendingObject
-	// paths is a snapshot of the connection's, good until expiry.
-	paths  []transport.PathInfo
-	expiry time.Time
-	// smallest is the least window of the paths in use.
-	smallest int
 }
 
 type pendingObject struct {
@@ -40,12 +28,12 @@ type pendingObject struct {
 }
 
 func (t *pendingTracker) annotator() Annotator {
-	return Annotator{Key: keyPending, Annotate: t.annotate, OnPaths: func([]Path) { t.expiry = time.Time{} }}
+	return Annotator{Key: keyPending, Annotate: t.annotate}
 }
 
-func (t *pendingTracker) annotate(now time.Time, _ *moqt.Outgoing) (string, bool) {
+func (t *pendingTracker) annotate(time.Time, *moqt.Outgoing) (string, bool) {
 	for _, o := range t.objects {
-		if t.refresh(now); o.size > t.windowOf(o.message) {
+		if o.size > t.conn.ConservativeWindow(o.message) {
 			return "true", true
 		}
 	}
@@ -53,35 +41,7 @@ func (t *pendingTracker) annotate(now time.Time, _ *moqt.Outgoing) (string, bool
 }
 
 // mayBeLarge reports whether an object is worth following before its path is known.
-func (t *pendingTracker) mayBeLarge(now time.Time, size int) bool {
-	t.refresh(now)
-	return size > t.smallest
-}
-
-func (t *pendingTracker) refresh(now time.Time) {
-	if now.Before(t.expiry) {
-		return
-	}
-	t.paths, t.expiry, t.smallest = t.conn.AppendPaths(t.paths[:0]), now.Add(snapshotLife), math.MaxInt
-	for i := range t.paths {
-		if p := &t.paths[i]; p.State != transport.PathValidating {
-			t.smallest = min(t.smallest, windowOf(p))
-		}
-	}
-}
-
-// windowOf assumes the worst of a message that has no path yet.
-func (t *pendingTracker) windowOf(message scheduler.MessageID) int {
-	id, placed := t.conn.MessagePath(message)
-	for i := range t.paths {
-		if p := &t.paths[i]; placed && p.ID == id {
-			return windowOf(p)
-		}
-	}
-	return t.smallest
-}
-
-func windowOf(p *transport.PathInfo) int { return cmp.Or(p.ConservativeWindow, p.Window) }
+func (t *pendingTracker) mayBeLarge(size int) bool { return size > t.conn.ConservativeWindow(0) }
 
 func (t *pendingTracker) follow(message scheduler.MessageID, size int) {
 	if len(t.objects) == maxPending {

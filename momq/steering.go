@@ -32,7 +32,7 @@ func (s *steering) direct(now time.Time, o *moqt.Outgoing, d *scheduler.Directiv
 	if id, ok := s.policy.direct(now, o, d); ok {
 		d.Affinity = s.history.find(digest(o.Track, o.Group, id))
 	}
-	s.large = s.watchSizes && s.pending.mayBeLarge(now, o.Size)
+	s.large = s.watchSizes && s.pending.mayBeLarge(o.Size)
 	d.Report = d.Report || s.large
 }
 

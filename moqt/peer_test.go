@@ -206,7 +206,7 @@ func TestViolationsCloseTheSession(t *testing.T) {
 			r.do(r.uni("30 00 00 00 05 abcd").CloseWrite)
 		}},
 		"NAMESPACE_DONE first": {violation, func(r *rawPeer) {
-			r.setup().server.Do(func() { r.server.SubscribeNamespace(nil, moqt.NamespaceHandler{}) })
+			r.setup().server.Do(func() { r.server.SubscribeNamespace(nil, moqt.PrefixHandler{}) })
 			r.RunFor(time.Second)
 			r.write(r.requests[0], encode(&wire.RequestOK{}, &wire.Namespace{Done: true}))
 		}},

@@ -6,8 +6,8 @@ import (
 	"github.com/plait-quic/plait/moqt/internal/wire"
 )
 
-// A NamespaceHandler hears of what lies under a prefix.
-type NamespaceHandler struct {
+// A PrefixHandler hears of what lies under a prefix.
+type PrefixHandler struct {
 	OnAccept func()
 	// OnNamespace says that a namespace, given in full, came or went.
 	OnNamespace func(ns Namespace, active bool)
@@ -22,7 +22,7 @@ type NamespaceHandler struct {
 // https://www.ietf.org/archive/id/draft-ietf-moq-transport-18.html#name-subscribing-to-namespaces
 type PrefixSubscription struct {
 	*request
-	handler NamespaceHandler
+	handler PrefixHandler
 	tracks  bool
 	active  map[string]bool
 	size    int // of the keys of active
@@ -35,7 +35,7 @@ const maxNamespaceBytes = 16 << 20
 const entryCost = 64
 
 // SubscribeNamespace asks which namespaces lie under a prefix, now and later.
-func (s *Session) SubscribeNamespace(prefix Namespace, h NamespaceHandler) *PrefixSubscription {
+func (s *Session) SubscribeNamespace(prefix Namespace, h PrefixHandler) *PrefixSubscription {
 	p := &PrefixSubscription{request: s.newRequest(FullName{Namespace: prefix}, h.OnEnd), handler: h, active: map[string]bool{}}
 	p.issue(p, &wire.SubscribeNamespace{RequestHead: wire.RequestHead{Namespace: prefix}}, 0)
 	return p
@@ -43,7 +43,7 @@ func (s *Session) SubscribeNamespace(prefix Namespace, h NamespaceHandler) *Pref
 
 // SubscribeTracks asks for the tracks under a prefix, now and later. Each comes
 // to the session's OnPublish.
-func (s *Session) SubscribeTracks(prefix Namespace, h NamespaceHandler) *PrefixSubscription {
+func (s *Session) SubscribeTracks(prefix Namespace, h PrefixHandler) *PrefixSubscription {
 	p := &PrefixSubscription{request: s.newRequest(FullName{Namespace: prefix}, h.OnEnd), handler: h, tracks: true}
 	p.issue(p, &wire.SubscribeTracks{RequestHead: wire.RequestHead{Namespace: prefix}}, 0)
 	return p

@@ -86,7 +86,7 @@ func TestEitherEndCancels(t *testing.T) {
 			ours = []request{
 				c.Subscribe(video, moqt.SubscribeOptions{}, moqt.TrackHandler{OnEnd: end}), c.Publish(track, moqt.RequestHandler{OnEnd: end}),
 				c.Fetch(video, moqt.FetchOptions{}, moqt.FetchHandler{OnEnd: end}), c.PublishNamespace(video.Namespace, moqt.RequestHandler{OnEnd: end}),
-				c.SubscribeNamespace(nil, moqt.NamespaceHandler{OnEnd: end}),
+				c.SubscribeNamespace(nil, moqt.PrefixHandler{OnEnd: end}),
 			}
 		})
 		p.RunFor(time.Second)
@@ -133,7 +133,7 @@ func TestBlockedTrackIsNotOfferedLater(t *testing.T) {
 		client:        &moqt.Config{Transport: &transport.Config{MaxBidiStreams: 1}},
 		serverHandler: moqt.Handler{OnSubscribeTracks: func(r *moqt.PrefixRequest) { request = r; r.Accept(nil) }},
 	})
-	p.client.Do(func() { p.client.SubscribeTracks(nil, moqt.NamespaceHandler{}) })
+	p.client.Do(func() { p.client.SubscribeTracks(nil, moqt.PrefixHandler{}) })
 	var offered []bool
 	for _, names := range [][]moqt.FullName{{video, audio}, {audio, video}} {
 		p.RunFor(time.Second) // the client refuses the offer, which frees its stream

@@ -55,6 +55,18 @@ func TestADirectiveCoversExactlyItsBytes(t *testing.T) {
 	}
 }
 
+func TestAMessageKnowsItsPathsWindow(t *testing.T) {
+	w := labelled(t)
+	id := w.client.open().post(500*kB, metered)
+	w.client.receipt(id)
+	narrow, wide := w.client.path(0).ConservativeWindow, w.client.path(1).ConservativeWindow
+	w.client.do(func(c *transport.EventConn) {
+		if own, least := c.ConservativeWindow(id), c.ConservativeWindow(0); own != wide || least != narrow || narrow >= wide {
+			t.Errorf("its window is %d and the least %d; the paths have %d and %d", own, least, wide, narrow)
+		}
+	})
+}
+
 func TestAMessageKeepsToOnePathUnlessBalanced(t *testing.T) {
 	w := labelled(t)
 	f := w.client.open()

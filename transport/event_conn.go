@@ -134,6 +134,12 @@ func (c *EventConn) MessagePath(id scheduler.MessageID) (scheduler.PathID, bool)
 	return c.conn.Engine.MessagePath(id)
 }
 
+// ConservativeWindow returns what one round trip surely carries on a message's
+// path. For zero, or a message that has none, it is the least of any path that has worked.
+func (c *EventConn) ConservativeWindow(id scheduler.MessageID) int {
+	return c.conn.Engine.ConservativeWindow(id)
+}
+
 // UpdateKeys replaces the packet protection keys as soon as the protocol allows.
 // That happens by itself long before they wear out.
 func (c *EventConn) UpdateKeys() { c.engine().UpdateKeys() }

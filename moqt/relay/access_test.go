@@ -73,8 +73,8 @@ func TestEveryKindOfRequestIsAuthorized(t *testing.T) {
 		"TRACK_STATUS": {"sub", "pub", func(p *moqttest.Peer, f func(error)) {
 			p.TrackStatus(video, func(_ moqt.TrackInfo, err error) { f(err) })
 		}},
-		"SUBSCRIBE_NAMESPACE": {"sub", "pub", func(p *moqttest.Peer, f func(error)) { p.SubscribeNamespace(ns, moqt.NamespaceHandler{OnEnd: f}) }},
-		"SUBSCRIBE_TRACKS":    {"sub", "pub", func(p *moqttest.Peer, f func(error)) { p.SubscribeTracks(ns, moqt.NamespaceHandler{OnEnd: f}) }},
+		"SUBSCRIBE_NAMESPACE": {"sub", "pub", func(p *moqttest.Peer, f func(error)) { p.SubscribeNamespace(ns, moqt.PrefixHandler{OnEnd: f}) }},
+		"SUBSCRIBE_TRACKS":    {"sub", "pub", func(p *moqttest.Peer, f func(error)) { p.SubscribeTracks(ns, moqt.PrefixHandler{OnEnd: f}) }},
 	} {
 		try := func(token string) *moqttest.Outcome {
 			p, ended := w.bearer(token, moqt.Handler{}), new(moqttest.Outcome)
@@ -137,7 +137,7 @@ func TestExpiryEndsWhatARequestLedTo(t *testing.T) {
 	pusher.Do(func() { pusher.Publish(pusher.NewSource(t, catalog, moqt.TrackConfig{}).Track, moqt.RequestHandler{}) })
 	watcher := w.bearer("brief sub", moqt.Handler{OnPublish: func(sub *moqt.Subscription) { sub.Accept(moqt.SubscribeOptions{}, offered.Handler()) }})
 	var watch *moqt.PrefixSubscription
-	watcher.Do(func() { watch = watcher.SubscribeTracks(nil, moqt.NamespaceHandler{}) })
+	watcher.Do(func() { watch = watcher.SubscribeTracks(nil, moqt.PrefixHandler{}) })
 
 	w.Await("both tracks", func() bool { return viewer.Accepted && offered.Accepted })
 	announcer.Do(announcement.Cancel)
@@ -186,7 +186,7 @@ func TestListingsShowOnlyWhatIsGranted(t *testing.T) {
 	var offered []string
 	viewer := w.bearer("viewer", moqt.Handler{OnPublish: func(sub *moqt.Subscription) { offered = append(offered, sub.Name().String()) }})
 	shown, ended := listing(w.bearer("viewer", moqt.Handler{}), nil) // in draft 16 the two would overlap
-	viewer.Do(func() { viewer.SubscribeTracks(nil, moqt.NamespaceHandler{}) })
+	viewer.Do(func() { viewer.SubscribeTracks(nil, moqt.PrefixHandler{}) })
 	w.RunFor(time.Second)
 	publish("a", "2")
 	publish("b", "2")

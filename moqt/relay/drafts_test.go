@@ -36,7 +36,7 @@ func TestTracksCrossDrafts(t *testing.T) {
 
 		subscriber, listed := w.speaker(to, moqt.Handler{}), false
 		subscriber.Do(func() {
-			subscriber.SubscribeNamespace(nil, moqt.NamespaceHandler{OnNamespace: func(_ moqt.Namespace, active bool) { listed = active }})
+			subscriber.SubscribeNamespace(nil, moqt.PrefixHandler{OnNamespace: func(_ moqt.Namespace, active bool) { listed = active }})
 		})
 		sink := subscriber.Subscribe(t, video, moqt.SubscribeOptions{Join: 1})
 		w.Await("the past", sink.Joined.Came)
@@ -63,7 +63,7 @@ func TestPushedTracksAndTheirEndsCrossDrafts(t *testing.T) {
 	eachPairing(t, func(t *testing.T, w *world, from, to moqt.Draft) {
 		sink := moqttest.NewSink(t)
 		subscriber := w.speaker(to, moqt.Handler{OnPublish: func(sub *moqt.Subscription) { sub.Accept(moqt.SubscribeOptions{}, sink.Handler()) }})
-		subscriber.Do(func() { subscriber.SubscribeTracks(video.Namespace[:1], moqt.NamespaceHandler{}) })
+		subscriber.Do(func() { subscriber.SubscribeTracks(video.Namespace[:1], moqt.PrefixHandler{}) })
 		publisher := w.speaker(from, moqt.Handler{})
 		source := publisher.NewSource(t, video, moqt.TrackConfig{})
 		publisher.Do(func() { publisher.Publish(source.Track, moqt.RequestHandler{}) })

@@ -117,7 +117,7 @@ func (c *crowd) act(m *member) {
 		}
 	case 6:
 		m.Do(func() {
-			m.cancels = append(m.cancels, m.SubscribeTracks(nil, moqt.NamespaceHandler{}).Cancel, m.SubscribeNamespace(nil, moqt.NamespaceHandler{}).Cancel)
+			m.cancels = append(m.cancels, m.SubscribeTracks(nil, moqt.PrefixHandler{}).Cancel, m.SubscribeNamespace(nil, moqt.PrefixHandler{}).Cancel)
 		})
 	case 7, 8, 9:
 		if len(m.cancels) > 0 {

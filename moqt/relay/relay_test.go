@@ -305,10 +305,10 @@ func TestNamespacesGoWithTheirPublishers(t *testing.T) {
 		var events []string
 		var overlap moqttest.Outcome
 		watcher.Do(func() {
-			watcher.SubscribeNamespace(moqt.Namespace{"live"}, moqt.NamespaceHandler{
+			watcher.SubscribeNamespace(moqt.Namespace{"live"}, moqt.PrefixHandler{
 				OnNamespace: func(ns moqt.Namespace, active bool) { events = append(events, fmt.Sprint(ns, " ", active)) },
 			})
-			watcher.SubscribeNamespace(video.Namespace, moqt.NamespaceHandler{OnEnd: overlap.Set})
+			watcher.SubscribeNamespace(video.Namespace, moqt.PrefixHandler{OnEnd: overlap.Set})
 		})
 		w.Await("a refusal", overlap.Came)
 		moqttest.Refused(t, overlap.Err, moqt.CodePrefixOverlap)

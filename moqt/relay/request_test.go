@@ -16,7 +16,7 @@ func TestPublishedTracksReachTheirWatchers(t *testing.T) {
 		watch := func() (*moqttest.Peer, *moqttest.Sink) {
 			sink := moqttest.NewSink(t)
 			p := w.Connect(moqttest.Link, nil, moqt.Handler{OnPublish: func(sub *moqt.Subscription) { sub.Accept(moqt.SubscribeOptions{}, sink.Handler()) }})
-			p.Do(func() { p.SubscribeTracks(moqt.Namespace{"live"}, moqt.NamespaceHandler{}) })
+			p.Do(func() { p.SubscribeTracks(moqt.Namespace{"live"}, moqt.PrefixHandler{}) })
 			w.RunFor(time.Second)
 			return p, sink
 		}
@@ -52,7 +52,7 @@ func TestTrackThatCannotBeOfferedIsNamed(t *testing.T) {
 		OnPublish: func(sub *moqt.Subscription) { offered = append(offered, sub.Name().String()) },
 	})
 	watcher.Do(func() {
-		watcher.SubscribeTracks(video.Namespace[:1], moqt.NamespaceHandler{OnBlocked: func(n moqt.FullName) { blocked = append(blocked, n.String()) }})
+		watcher.SubscribeTracks(video.Namespace[:1], moqt.PrefixHandler{OnBlocked: func(n moqt.FullName) { blocked = append(blocked, n.String()) }})
 	})
 	if w.RunFor(time.Second); !slices.Equal(offered, []string{"live/show/catalog"}) || !slices.Equal(blocked, []string{"live/show/video"}) {
 		t.Errorf("offered %q, blocked %q", offered, blocked)
@@ -142,11 +142,11 @@ func TestTrackIsOfferedOnceToAWatcherThatWaits(t *testing.T) {
 	root.RunFor(time.Second)
 	root.link.SetLoss(1)
 	var gone *moqt.PrefixSubscription
-	viewer.Do(func() { gone = viewer.SubscribeTracks(nil, moqt.NamespaceHandler{}) })
+	viewer.Do(func() { gone = viewer.SubscribeTracks(nil, moqt.PrefixHandler{}) })
 	root.RunFor(40 * time.Millisecond)
 	viewer.Do(gone.Cancel) // nor does one that has left wait on
 	root.RunFor(100 * time.Millisecond)
-	viewer.Do(func() { viewer.SubscribeTracks(nil, moqt.NamespaceHandler{}) })
+	viewer.Do(func() { viewer.SubscribeTracks(nil, moqt.PrefixHandler{}) })
 	root.RunFor(time.Second)
 	root.link.SetLoss(0)
 	if root.Await("the offer", sink.Answered); offers != 1 || listings != 9 {
@@ -234,7 +234,7 @@ func TestWaitingSubscriberIsNotAlsoOfferedTheTrack(t *testing.T) {
 	w := newWorld(t, 2, nil)
 	offered := false
 	viewer := w.speaker(19, moqt.Handler{OnPublish: func(*moqt.Subscription) { offered = true }}) // which would take both
-	viewer.Do(func() { viewer.SubscribeTracks(nil, moqt.NamespaceHandler{}) })
+	viewer.Do(func() { viewer.SubscribeTracks(nil, moqt.PrefixHandler{}) })
 	sink := viewer.Subscribe(t, video, patient)
 	w.RunFor(time.Second)
 	p := w.connect()

@@ -92,8 +92,8 @@ func (c *churn) act(s *seat) {
 		s.session.Fetch(name, upTo(100), moqt.FetchHandler{})
 		s.session.TrackStatus(name, func(moqt.TrackInfo, error) {})
 	case n < 15:
-		s.cancels = append(s.cancels, s.session.SubscribeNamespace(nil, moqt.NamespaceHandler{}).Cancel,
-			s.session.SubscribeTracks(name.Namespace[:1], moqt.NamespaceHandler{}).Cancel)
+		s.cancels = append(s.cancels, s.session.SubscribeNamespace(nil, moqt.PrefixHandler{}).Cancel,
+			s.session.SubscribeTracks(name.Namespace[:1], moqt.PrefixHandler{}).Cancel)
 	case n < 21 && len(s.cancels) > 0:
 		s.cancels[0]()
 		s.cancels = s.cancels[1:]

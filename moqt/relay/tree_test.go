@@ -85,7 +85,7 @@ func listing(p *moqttest.Peer, prefix moqt.Namespace) (shown func() string, ende
 	var active []string
 	ended = new(moqttest.Outcome)
 	p.Do(func() {
-		p.SubscribeNamespace(prefix, moqt.NamespaceHandler{OnEnd: ended.Set, OnNamespace: func(ns moqt.Namespace, came bool) {
+		p.SubscribeNamespace(prefix, moqt.PrefixHandler{OnEnd: ended.Set, OnNamespace: func(ns moqt.Namespace, came bool) {
 			if active = slices.DeleteFunc(active, func(s string) bool { return s == ns.String() }); came {
 				active = append(active, ns.String())
 			}
@@ -143,7 +143,7 @@ func TestRequestsPassUpTheTree(t *testing.T) {
 		var largest moqt.Location
 		asker.Do(func() {
 			asker.TrackStatus(video, func(info moqt.TrackInfo, _ error) { largest = info.Largest })
-			asker.SubscribeTracks(nil, moqt.NamespaceHandler{})
+			asker.SubscribeTracks(nil, moqt.PrefixHandler{})
 		})
 		root.Await("the fetch", fetched.Ended.Came)
 		fetched.Expect(moqttest.Grid(0, 1, 4))

@@ -138,7 +138,7 @@ func (t *trunk) ready(session *moqt.Session) {
 		foreign(nil, false, true) // it may have anything
 		t.connected()
 	}
-	session.SubscribeNamespace(nil, moqt.NamespaceHandler{
+	session.SubscribeNamespace(nil, moqt.PrefixHandler{
 		OnAccept: func() {
 			if t.speaksRoutes {
 				t.connected()

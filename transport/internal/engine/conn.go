@@ -2,6 +2,7 @@ package engine
 
 import (
 	"crypto/tls"
+	"math"
 	"net/netip"
 	"time"
 
@@ -101,6 +102,19 @@ func (c *Conn) SetScheduler(s scheduler.Scheduler) {
 func (c *Conn) MessagePath(id scheduler.MessageID) (scheduler.PathID, bool) {
 	path := c.queue.History.Path(id)
 	return path.Path(), path != 0
+}
+
+// ConservativeWindow returns that of a message's path, or else the least.
+func (c *Conn) ConservativeWindow(id scheduler.MessageID) int {
+	placed, least := c.queue.History.Path(id), math.MaxInt
+	for _, p := range c.paths.Live {
+		if sendq.On(p.ID) == placed {
+			return p.Sender.ConservativeWindow()
+		} else if p.Opened() {
+			least = min(least, p.Sender.ConservativeWindow())
+		}
+	}
+	return least
 }
 
 // UpdateKeys starts a key update as soon as the protocol allows one.

@@ -104,3 +104,6 @@ func (p *Path) Backup() bool { return p.slot.backup || p.slot.peerBackup }
 
 // Closed reports whether the path has been abandoned.
 func (p *Path) Closed() bool { return p.slot.abandoned }
+
+// Opened reports whether the path has ever been validated.
+func (p *Path) Opened() bool { return p.opened }

@@ -40,10 +40,10 @@ var requests = []struct {
 		c.Session().TrackStatus(clip, func(_ moqt.TrackInfo, err error) { answer(err) })
 	}},
 	{"SUBSCRIBE_NAMESPACE", "subscribe", func(c *client, answer func(error)) {
-		c.Session().SubscribeNamespace(clip.Namespace, moqt.NamespaceHandler{OnAccept: func() { answer(nil) }, OnEnd: answer})
+		c.Session().SubscribeNamespace(clip.Namespace, moqt.PrefixHandler{OnAccept: func() { answer(nil) }, OnEnd: answer})
 	}},
 	{"SUBSCRIBE_TRACKS", "subscribe", func(c *client, answer func(error)) {
-		c.Session().SubscribeTracks(clip.Namespace, moqt.NamespaceHandler{OnAccept: func() { answer(nil) }, OnEnd: answer})
+		c.Session().SubscribeTracks(clip.Namespace, moqt.PrefixHandler{OnAccept: func() { answer(nil) }, OnEnd: answer})
 	}},
 	{"a joining FETCH", "subscribe", func(c *client, answer func(error)) {
 		c.Session().Subscribe(moqt.FullName{Namespace: clip.Namespace, Name: "audio"}, moqt.SubscribeOptions{Join: 1},
@@ -172,7 +172,7 @@ func TestAListingShowsWhatTheTokenCovers(t *testing.T) {
 	})
 	var seen []string
 	w.connectWith(w.issue(key, time.Hour, everyRight)).do(func(s *moqt.Session) {
-		s.SubscribeNamespace(nil, moqt.NamespaceHandler{OnNamespace: func(ns moqt.Namespace, _ bool) { seen = append(seen, ns.String()) }})
+		s.SubscribeNamespace(nil, moqt.PrefixHandler{OnNamespace: func(ns moqt.Namespace, _ bool) { seen = append(seen, ns.String()) }})
 	})
 	if !slices.Equal(seen, []string{"live/cam"}) {
 		t.Errorf("saw %q", seen)

@@ -318,6 +318,9 @@ func (c *Config) loadSteering() (err error) {
 			return c.fault("rules", err)
 		}
 	}
+	if f.AckPatience.Std() > time.Second {
+		return c.fault("ack_patience", errors.New("must be at most 1s"))
+	}
 	c.paths, err = newPathPolicy(f, c.schedule)
 	return err
 }
@@ -357,7 +360,7 @@ func (c *Config) needsRestart(next *Config) (keys []string) {
 		"listen": slices.Equal(a.Listen, b.Listen), "cert": a.Cert == b.Cert, "key": a.Key == b.Key,
 		"http": a.HTTP == b.HTTP, "https": a.HTTPS == b.HTTPS, "metrics": a.Metrics == b.Metrics,
 		"scheduler": a.Scheduler == b.Scheduler, "fixed_labels": slices.Equal(a.FixedLabels, b.FixedLabels),
-		"log_format": c.logJSON == next.logJSON, "limits": limits(a.Limits) == limits(b.Limits),
+		"ack_patience": a.AckPatience == b.AckPatience, "log_format": c.logJSON == next.logJSON, "limits": limits(a.Limits) == limits(b.Limits),
 		"reconfiguration": c.schedule == next.schedule, "origins": slices.Equal(c.origins, next.origins),
 		"upstream": slices.EqualFunc(c.upstreams, next.upstreams, sameUpstream) && slices.EqualFunc(a.Upstreams, b.Upstreams, sameTrust),
 	} {

@@ -37,6 +37,8 @@ func TestFaultsNameTheirLineAndKey(t *testing.T) {
 		"rules = 'rules.toml'":                                           ":1: rules: " + filepath.Join(f.dir, "rules.toml") + ":2: rule.urgency",
 		"rules = 'papr'":                                                 ":1: rules: " + filepath.Join(f.dir, "papr") + ": no such file or directory (the built-in sets are paper",
 		"log_level = 'loud'":                                             ":1: log_level: ",
+		"ack_patience = '2s'":                                            ":1: ack_patience: must be at most 1s",
+		"ack_patience = '-1s'":                                           ":1: ack_patience: ",
 		"drain_to = 'next:4443'":                                         ":1: drain_to: ",
 		"[limits]\nsessions = 0":                                         ":2: limits.sessions: must be at least 1",
 		"[limits]\npaths = 65":                                           ":2: limits.paths: must be at most 64",

@@ -30,6 +30,8 @@ type file struct {
 	Rules       string   `toml:"rules"`
 	FixedLabels []string `toml:"fixed_labels"`
 
+	AckPatience textfile.Duration `toml:"ack_patience"`
+
 	LogLevel     string            `toml:"log_level"`
 	LogFormat    string            `toml:"log_format"`
 	DrainTimeout textfile.Duration `toml:"drain_timeout"`
@@ -93,6 +95,7 @@ func defaults() *file {
 		Listen:       []string{DefaultListen},
 		Scheduler:    "directive",
 		Controller:   "cubic",
+		AckPatience:  textfile.Duration(100 * time.Millisecond),
 		LogLevel:     "info",
 		LogFormat:    "text",
 		DrainTimeout: textfile.Duration(5 * time.Second),

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/plait-quic/plait/congestion"
 	"github.com/plait-quic/plait/congestion/newreno"
@@ -121,4 +122,27 @@ func TestLabelsControllersAndTheirMetrics(t *testing.T) {
 
 	sent := w.metric("plait_udp_sent_bytes_total")
 	want("plait_path_sent_bytes_total"+rest, 0.98*sent-w.metric("plait_path_sent_bytes_total"+dish), sent-w.metric("plait_path_sent_bytes_total"+dish))
+}
+
+func TestSubscribersHoldBackTheirAcksUnlessPatienceIsOff(t *testing.T) {
+	answers := func(config string) (packets int64) {
+		w := newWorld(t)
+		w.start(config)
+		publisher, c := w.connectWith(""), w.connectWith("")
+		publisher.announce()
+		c.subscribe()
+		for group := range uint64(500) {
+			publisher.Session().Loop().Do(func() {
+				if err := publisher.track.WriteDatagram(moqt.Object{Group: group, Payload: []byte("sound")}); err != nil {
+					t.Error(err)
+				}
+			})
+			w.RunFor(20 * time.Millisecond)
+		}
+		c.do(func(s *moqt.Session) { packets = s.Conn().Stats().PacketsSent })
+		return packets
+	}
+	if usual, off := answers(""), answers("ack_patience = '0s'"); usual > 200 || off < 250 {
+		t.Errorf("500 objects are answered by %d packets, and by %d without patience", usual, off)
+	}
 }

@@ -70,7 +70,7 @@ func serve(endpoint *transport.Endpoint, tlsConfig *tls.Config, base transport.C
 		}
 		config.Upstreams = append(config.Upstreams, u)
 	}
-	base.IdleTimeout = limits.IdleTimeout.Std()
+	base.IdleTimeout, base.AckPatience = limits.IdleTimeout.Std(), c.file.AckPatience.Std()
 	config.Session = &moqt.Config{
 		Transport: &base, Extensions: []func(*moqt.Session) moqt.Extension{s.steering.Extension},
 		MaxObjectSize: int(limits.ObjectSize), MaxBacklog: int(limits.Backlog), MaxRequests: limits.Requests,
