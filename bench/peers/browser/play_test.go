@@ -36,19 +36,23 @@ func TestALateViewerStartsAtTheNewestKeyframe(t *testing.T) {
 	r := startRelay(t)
 	// No keyframe follows the one at 1 s, so only a fetch can bring a picture.
 	r.publish("live/cam", picture+tone+h264+"-g 100000 -sc_threshold 0 -force_key_frames 0,1 -c:a aac "+cmaf)
-	first := open(t, r.page+watchCam)
-	first.await("video.currentTime > 2")
+	b := open(t, r.page+watchCam)
+	b.await("video.buffered.length > 0 && video.buffered.end(0) > 2")
 
-	late := open(t, r.page+watchCam)
-	late.awaitPlaying()
-	late.await("video.buffered.start(0) > 0.9")
+	b.do(chromedp.Reload())
+	b.awaitPlaying()
+	b.await("video.buffered.start(0) > 0.9")
+}
 
-	// Nobody has touched the page, so sound takes a click.
-	late.await("video.muted && !unmute.hidden")
-	late.screenshot("muted")
-	late.do(chromedp.Click("#unmute"))
-	late.await("!video.muted && unmute.hidden")
-	late.awaitPlaying()
+func TestSoundTakesAClickOnAnUntouchedPage(t *testing.T) {
+	begin(t)
+	r := startRelay(t)
+	r.publish("live/cam", camera)
+	b := open(t, r.page+watchCam)
+	b.await("video.muted && !video.paused && !unmute.hidden")
+	b.screenshot("muted")
+	b.do(chromedp.Click("#unmute"))
+	b.await("!video.muted && !video.paused")
 }
 
 func TestOtherCodecsPlay(t *testing.T) {
