@@ -9,6 +9,6 @@ FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /plait /plait
 USER 65534:65534
-EXPOSE 4443/udp
+EXPOSE 4443/udp 4443/tcp
 ENTRYPOINT ["/plait"]
 CMD ["relay", "--config", "/etc/plait/relay.toml"]
