@@ -13,6 +13,9 @@ func Directed() Scheduler { return directed{} }
 
 type directed struct{}
 
+// fewBytes are no load on any path: the end of a stream, or a control message.
+const fewBytes = 256
+
 // A pathSet has bit i set for paths[i].
 type pathSet uint64
 
@@ -38,8 +41,8 @@ func (directed) Pick(paths []Path, item *Item) Choice {
 	set := all(paths).narrow(func(i int) bool { return !item.avoids(i) })
 	d := item.Directive
 	switch {
-	case item.Kind == ControlFrames:
-		return spread(paths, set, item, asMeasured) // they are too few to be a load
+	case item.Kind == ControlFrames || d == nil && item.Size < fewBytes:
+		return spread(paths, set, item, asMeasured)
 	case d == nil:
 		return spread(paths, set, item, underLoad)
 	case item.Kind == Retransmission || item.Kind == Reinjection:
