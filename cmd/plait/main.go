@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/plait-quic/plait/cmd/plait/internal/logs"
 )
@@ -53,6 +54,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	for _, newCommand := range commands {
 		cmd := newCommand()
 		addCompletions(cmd)
+		hideZeroDefaults(cmd)
 		root.AddCommand(cmd)
 	}
 	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
@@ -70,6 +72,19 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		fmt.Fprintf(stderr, "%s: %s\n", cmd.CommandPath(), oneLine(logs.Redact(err.Error())))
 	}
 	return status
+}
+
+// hideZeroDefaults keeps the help from showing as a default the zero that stands
+// for a flag not given. pflag does that only for its own types.
+func hideZeroDefaults(cmd *cobra.Command) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if flag.DefValue == "0s" || flag.DefValue == "0B" {
+			flag.DefValue = "0"
+		}
+	})
+	for _, sub := range cmd.Commands() {
+		hideZeroDefaults(sub)
+	}
 }
 
 // watchStart returns a flag that is set when a command's own code begins.

@@ -48,11 +48,15 @@ func TestBadUsage(t *testing.T) {
 	wantError(t, exitUsage, []string{"version", "extra"}, "extra")
 }
 
-func TestEveryCommandHasAnExample(t *testing.T) {
+func TestHelpHasAnExampleAndNoZeroDefault(t *testing.T) {
 	var check func(*cobra.Command)
 	check = func(cmd *cobra.Command) {
 		if !strings.Contains(cmd.Example, cmd.Name()) {
 			t.Errorf("%s has no example", cmd.CommandPath())
+		}
+		status, help, _ := plait(t, append(strings.Fields(cmd.CommandPath()), "--help")...)
+		if status != exitOK || strings.Contains(help, "(default 0") {
+			t.Errorf("%s: status %d, help:\n%s", cmd.CommandPath(), status, help)
 		}
 		for _, sub := range cmd.Commands() {
 			check(sub)

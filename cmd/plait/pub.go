@@ -25,7 +25,7 @@ A file plays in real time, once it is subscribed to. Standard input is live: giv
 ffmpeg -movflags cmaf+frag_every_frame, and -re if its own input is not live.
 If the relay is lost, a file pauses until it is back, and live input goes on.`,
 		Example: `  plait pub moqt://127.0.0.1:4443 --insecure --namespace live/cam --input clip.mp4
-  ffmpeg -re -i clip.mp4 -c copy -f mp4 -movflags cmaf+frag_every_frame - |
+  ffmpeg -v error -re -i clip.mp4 -c copy -f mp4 -movflags cmaf+frag_every_frame - |
     plait pub moqt://127.0.0.1:4443 --insecure --namespace live/cam --input -
   plait pub moqt://127.0.0.1:4443 --insecure --namespace live/cam --input clip.ivf --layers 0,2,1,2`,
 		Args: cobra.ExactArgs(1),

@@ -54,7 +54,6 @@ Flags override the configuration file. --ca, --fingerprint, --insecure, --token 
 	flags.StringVar(&f.LogLevel, "log-level", "", "`LEVEL`: debug, info (the default), warn or error")
 	flags.StringVar(&f.LogFormat, "log-format", "", "`FORMAT`: text (the default) or json")
 	flags.Var(&f.drain, "drain-timeout", "the `TIME` that SIGTERM gives sessions to leave (default 5s)")
-	flags.Lookup("drain-timeout").DefValue = "" // the help must not show the zero as a default
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return f.run(cmd) }
 	return cmd
 }
