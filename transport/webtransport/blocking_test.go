@@ -8,9 +8,11 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime"
 	"sync"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/plait-quic/plait/scheduler"
 	"github.com/plait-quic/plait/transport"
@@ -139,5 +141,26 @@ func TestBlockingRefusalAndClosing(t *testing.T) {
 	l.Close()
 	if _, err := l.Accept(ctx); !errors.Is(err, net.ErrClosed) {
 		t.Errorf("accepting after Close: %v", err)
+	}
+}
+
+func TestADeadlineKeepsNoDeadSessionAlive(t *testing.T) {
+	ctx, l, dial := listen(t, nil)
+	stream := func() weak.Pointer[webtransport.Stream] {
+		client := must(dial())
+		must(must(client.OpenStream(ctx)).Write([]byte{1}))
+		s := must(must(l.Accept(ctx)).AcceptStream(ctx))
+		_ = s.SetDeadline(time.Now().Add(time.Hour))
+		go client.Close()
+		if _, err := io.ReadAll(s); err == nil {
+			t.Error("the stream has ended well")
+		}
+		return weak.Make(s)
+	}()
+	for stream.Value() != nil && ctx.Err() == nil {
+		runtime.GC() // until the connection has lingered
+	}
+	if stream.Value() != nil {
+		t.Error("the stream is still held")
 	}
 }

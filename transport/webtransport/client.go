@@ -46,6 +46,7 @@ func (x *exchange) receiveResponse(section []byte) *h3.Error {
 		return err
 	case r.Status < 200:
 	case r.Status >= 300:
+		x.stage = over
 		s.giveUp(h3.NoError, &RefusedError{Status: r.Status})
 	case len(s.config.Protocols) > 0 && !slices.Contains(s.config.Protocols, r.Protocol):
 		// https://datatracker.ietf.org/doc/html/draft-ietf-webtrans-http3#name-application-protocol-negoti

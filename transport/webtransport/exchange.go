@@ -105,6 +105,7 @@ func (x *exchange) OnDone(*transport.EventStream) {
 func (x *exchange) fail(err *h3.Error) {
 	switch {
 	case !err.Stream:
+		x.stage = over // what came with a connection's end is still read
 		x.session.fail(err)
 	case err == h3.ErrTooLarge && x != x.session.tunnel: // https://www.rfc-editor.org/rfc/rfc9114#section-4.2.2
 		x.respond(431, "the header section is too large")

@@ -2,6 +2,7 @@ package webtransport_test
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/quic-go/qpack"
 
 	"github.com/plait-quic/plait/scheduler"
+	"github.com/plait-quic/plait/transport/netsim"
 	"github.com/plait-quic/plait/transport/webtransport"
 	"github.com/plait-quic/plait/transport/webtransport/internal/h3"
 )
@@ -253,5 +255,29 @@ func TestABadServer(t *testing.T) {
 		"no protocol":             {answer(accepted), "reset 0x817b3dd"},
 		"a protocol as a token":   {answer(headers(":status", "200", "wt-protocol", "a")), "reset 0x817b3dd"},
 		"another protocol":        {answer(headers(":status", "200", "wt-protocol", `"b"`)), "reset 0x817b3dd"},
+	})
+}
+
+// What came with a connection's end is still read, but closing it again does nothing.
+func TestAFaultThatComesWithTheConnectionsEnd(t *testing.T) {
+	instant := netsim.LinkConfig{RTT: 20 * time.Millisecond} // which keeps the two in one batch
+	t.Run("a client's", func(t *testing.T) {
+		w := newWorld(t, instant)
+		w.serve(nil)
+		e := w.bareClient()
+		e.do(func() { e.start(true, unhex("00 01 ff")) })
+		e.do(func() { e.conn.Close(uint64(h3.NoError), "") })
+		w.await("the end", func() bool { return w.server.closed != nil })
+	})
+	t.Run("a refusal with a body", func(t *testing.T) {
+		e := newWorld(t, instant).bareServer(nil)
+		e.settle()
+		request := asked(serverControl)(e)
+		e.do(func() { _, _ = request.Write(append(headers(":status", "403"), unhex("00 01 ff")...)) })
+		e.do(func() { e.conn.Close(uint64(h3.NoError), "") })
+		e.await("the end", func() bool { return e.client.closed != nil })
+		if refused, ok := errors.AsType[*webtransport.RefusedError](e.client.closed); !ok || refused.Status != 403 {
+			t.Error(e.client.closed)
+		}
 	})
 }

@@ -25,7 +25,9 @@ type Stream struct {
 	// The rest belongs to the loop.
 	changed  signal
 	deadline time.Time
-	timer    *transport.Timer
+	// The timer runs only while calls wait, so that a deadline keeps no session alive.
+	timer *transport.Timer
+	timed int
 }
 
 func (s *Session) newStream(event *transport.EventStream) *Stream {
@@ -36,7 +38,12 @@ func (s *Session) newStream(event *transport.EventStream) *Stream {
 
 // await is the session's, with the deadline, and with errors as the application knows them.
 func (s *Stream) await(try func() (done bool, err error)) error {
-	loop := s.session.loop
+	loop, timed := s.session.loop, false
+	defer func() {
+		if timed {
+			loop.Do(s.releaseTimer)
+		}
+	}()
 	return s.session.await(context.Background(), &s.changed, func() (bool, error) {
 		if !s.deadline.IsZero() && !loop.Now().Before(s.deadline) {
 			return true, os.ErrDeadlineExceeded
@@ -51,10 +58,18 @@ func (s *Stream) await(try func() (done bool, err error)) error {
 			if s.timer == nil {
 				s.timer = loop.NewTimer(s.changed.raise)
 			}
-			s.timer.Reset(s.deadline)
+			if s.timer.Reset(s.deadline); !timed {
+				timed, s.timed = true, s.timed+1
+			}
 		}
 		return done, err
 	})
+}
+
+func (s *Stream) releaseTimer() {
+	if s.timed--; s.timed == 0 {
+		s.timer.Stop()
+	}
 }
 
 func translate(reset *transport.StreamError) (done bool, err error) {
@@ -142,9 +157,4 @@ type streamEvents Stream
 func (e *streamEvents) OnReadable(*transport.EventStream) { e.changed.raise() }
 func (e *streamEvents) OnWritable(*transport.EventStream) { e.changed.raise() }
 func (e *streamEvents) OnDrained(*transport.EventStream)  {}
-
-func (e *streamEvents) OnDone(*transport.EventStream) {
-	if e.changed.raise(); e.timer != nil {
-		e.timer.Stop()
-	}
-}
+func (e *streamEvents) OnDone(*transport.EventStream)     { e.changed.raise() }
