@@ -49,11 +49,13 @@ func (g Grant) shows(ns moqt.Namespace) bool {
 }
 
 // Tokens returns the tokens of a session's SETUP, and then the values of token
-// and jwt in its URL's query.
+// and jwt among the first 32 pairs of its URL's query.
 func Tokens(s *moqt.Session) [][]byte {
 	tokens := slices.Clone(s.Tokens())
 	_, query, _ := strings.Cut(s.Path(), "?")
-	values, _ := url.ParseQuery(query) // it returns the pairs that are well formed
+	const maxPairs = 32 // the query is read for each request
+	pairs := strings.SplitN(query, "&", maxPairs+1)
+	values, _ := url.ParseQuery(strings.Join(pairs[:min(len(pairs), maxPairs)], "&")) // it returns the pairs that are well formed
 	for _, token := range slices.Concat(values["token"], values["jwt"]) {
 		tokens = append(tokens, []byte(token))
 	}

@@ -122,6 +122,20 @@ func TestTokenInTheURL(t *testing.T) {
 	w.Await("the announcement", func() bool { return accepted })
 }
 
+func TestOnlyTheStartOfALongQueryIsRead(t *testing.T) {
+	w, _ := guarded(t)
+	loop, _ := w.NewClientLoop(moqttest.Link)
+	loop.Do(func() {
+		s, err := moqt.Connect(loop, w.Addr, moqt.URL{Path: "/?" + strings.Repeat("jwt=a&", 4000)}, w.ClientTLS, nil, moqt.Handler{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if n := len(relay.Tokens(s)); n != 32 {
+			t.Errorf("%d tokens", n)
+		}
+	})
+}
+
 // Canceling the request that holds the token must not be a way to keep what it brought.
 func TestExpiryEndsWhatARequestLedTo(t *testing.T) {
 	w, tokens := guarded(t)

@@ -56,6 +56,12 @@ globalThis.tests = {
     equal(objects[1].payload, hex("bbcc"));
   },
 
+  async "an object keeps no properties that the page has no use for"() {
+    const { subgroupObjects } = await load("objects");
+    const [object] = await Array.fromAsync(subgroupObjects(await trickle(hex("07 02 80  00 07 1005 0101ff 2f09 01 aa")), 0x1d));
+    equal([...object.properties], "16,5");
+  },
+
   async "a fetch's IDs follow its flags"() {
     const { fetchedObjects } = await load("objects");
     const stream = await trickle(hex("1c 07 00 80 01 aa  03 02 01 aa  04 02 01 aa  810c 07 09 00  00 01 aa  0c 01 00 01 aa"));

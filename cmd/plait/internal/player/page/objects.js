@@ -23,7 +23,12 @@ async function readSized(stream, limit) {
   return stream.bytes(size);
 }
 
-const readProperties = async (stream, present) => (present ? new Cursor(await readSized(stream, MAX_PROPERTIES)).pairs() : new Map());
+/** Only the first few numeric properties are of use. Dropping the rest keeps an object's weight in its payload. */
+const isKept = ([type]) => type <= 0x10 && type % 2 === 0;
+
+async function readProperties(stream, present) {
+  return new Map(present ? [...new Cursor(await readSized(stream, MAX_PROPERTIES)).pairs()].filter(isKept) : []);
+}
 
 /** subgroupObjects reads a subgroup's stream from after its track alias. */
 export async function* subgroupObjects(stream, type) {
