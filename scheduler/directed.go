@@ -110,9 +110,14 @@ func underLoad(p *Path, size int) time.Duration {
 		// A queue varies where a path's own delay does not, so at equal means the
 		// path without one has the shorter tail.
 		queueWeight = 1.25
+		// maxClump is the share of a flight that one acknowledgment is taken to cover at most.
+		maxClump = 1.0 / 8
 	)
 	measured := max(p.RTT-p.MinRTT, 0).Seconds()
 	queue, load, before := measured, float64(p.InFlight+p.MSS), float64(p.SmoothedInFlight)
+	// Acknowledgments come in clumps. Counting what has arrived since the last keeps
+	// each from drawing a burst.
+	load -= float64(p.InFlight) * min(float64(p.SinceAck)/float64(p.RTT+1), maxClump)
 	if load < before {
 		queue *= load / before // which also lets an idle path outlive a stall
 	} else if before > 0 {

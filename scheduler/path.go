@@ -18,6 +18,8 @@ type Path struct {
 	// SmoothedInFlight is what was in flight when the packets that measured RTT
 	// left, smoothed alike. With more than that in flight, RTT is out of date.
 	SmoothedInFlight int
+	// SinceAck is the time since an acknowledgment last lowered InFlight.
+	SinceAck time.Duration
 	// Rate is what the path is thought to deliver, in bytes per second. It is
 	// always positive.
 	Rate float64

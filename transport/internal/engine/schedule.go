@@ -195,7 +195,7 @@ func (c *Conn) view(b *builder, e *sendq.Entry) []scheduler.Path {
 			ID: p.ID, Labels: p.Labels, RTT: rtt.Smoothed(), RTTVariation: rtt.Variation(), MinRTT: rtt.Min(),
 			Window: s.Window(), InFlight: s.InFlight(), MSS: s.MTU.Size(), Rate: float64(s.Rate()), Loss: s.Loss,
 			Room: max(b.room(p), 0), Queued: p.Lane.Queued(e, b.class), Timeouts: s.Timeouts(),
-			SmoothedInFlight: s.SmoothedInFlight,
+			SmoothedInFlight: s.SmoothedInFlight, SinceAck: b.now.Sub(s.AckedAt()),
 		}
 		if b.holds(p, minUsefulRoom) {
 			v.Room += b.pkt.Room()

@@ -171,6 +171,9 @@ func (s *Sender) WantsAck() bool {
 	return sp.inFlight == 0 && sp.passive >= maxPassive/4
 }
 
+// AckedAt returns when an ACK frame last acknowledged something new.
+func (s *Sender) AckedAt() time.Time { return s.ackedAt }
+
 // LastSent returns when the last ack-eliciting 1-RTT packet left.
 func (s *Sender) LastSent() time.Time { return s.spaces[Application].lastSentAt }
 

@@ -22,6 +22,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -76,6 +77,14 @@ func parse(args []string, usage io.Writer) (*options, error) {
 	flags.IntVar(&o.rounds, "rounds", 3, "runs of each stack on each network")
 	flags.DurationVar(&o.warmup, "warmup", 3*time.Second, "how long records flow before their delays count")
 	flags.DurationVar(&o.duration, "duration", 8*time.Second, "how long they flow after that")
+	flags.Func("paths", "run only on the `unequal` or the equal ones", func(name string) error {
+		i := slices.IndexFunc(networks, func(n network) bool { return n.name == name })
+		if i < 0 {
+			return errors.New("want unequal or equal")
+		}
+		o.networks = networks[i : i+1]
+		return nil
+	})
 	if err := flags.Parse(args); err != nil {
 		return nil, err
 	}
