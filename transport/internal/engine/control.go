@@ -92,6 +92,7 @@ func (o *frameOwner) Lost(p *paths.Path, level recovery.Level, ref *outbox.Ref, 
 	case ref.Kind.OfStreams():
 		c.streams.Lost(ref, p.ID, overdue)
 	case ref.Kind == outbox.Ack, ref.Kind == outbox.PathResponse:
+	case ref.Kind == outbox.AckFrequency && ref.Offset != c.acks.request.Sequence: // superseded
 	case ref.Kind == outbox.Datagram:
 		c.datagrams.Settle(ref, time.Time{})
 	case ref.Kind == outbox.Crypto:
