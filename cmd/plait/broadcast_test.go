@@ -121,7 +121,10 @@ func wantFile(t *testing.T, name string, want []byte) {
 }
 
 func TestBroadcast(t *testing.T) {
-	clip, traces := shortClip.IVF("VP80"), t.TempDir()
+	// A stall of the machine sends frames the other way, so the clip must outlast one.
+	long := shortClip
+	long.Frames = 60
+	clip, traces := long.IVF("VP80"), t.TempDir()
 	output := tempFile(t, "out.ivf", make([]byte, 2*len(clip)))
 	rules := tempFile(t, "rules.toml", []byte("[[rule]]\nprefer = { link = \"b\" }\n"))
 	relay := startRelay(t)
@@ -130,7 +133,7 @@ func TestBroadcast(t *testing.T) {
 	relay.client(nil, "pub", "--input", tempFile(t, "in.ivf", clip), "--layers", "0,2,1,2").wait(exitOK)
 
 	var report subReport
-	if err := json.Unmarshal(sub.wait(exitOK), &report); err != nil || report.Objects != shortClip.Frames || len(report.Paths) != 2 {
+	if err := json.Unmarshal(sub.wait(exitOK), &report); err != nil || report.Objects != long.Frames || len(report.Paths) != 2 {
 		t.Fatalf("%s: %v", &sub.stdout, err)
 	}
 	for _, path := range report.Paths {

@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/plait-quic/plait/bench/peers/internal/loopback"
 )
 
 // certificate returns the files of one that outlasts a restart.
@@ -69,7 +71,7 @@ func TestClientsOutlastTheirRelay(t *testing.T) {
 				_, other := fleet.serve("127.0.0.1:0")
 				config = fmt.Sprintf("drain_timeout = \"30s\"\ndrain_to = %q\n", other)
 			}
-			relay, url := fleet.serve("127.0.0.1:0", "--config", write(t, []byte(config)))
+			relay, url := fleet.serve(loopback.SteadyAddress(t), "--config", write(t, []byte(config)))
 			sub := fleet.client(url, "sub", "--output", output, "--rules", "paper", "--path", "127.0.0.2", "--path", "127.0.0.3")
 			pub := fleet.client(url, "pub", "--input", input)
 			awaitSize(t, output, 60_000)
@@ -119,7 +121,7 @@ func TestSubscriberResumesThroughAChain(t *testing.T) {
 			input, output := encode(t, tt.options), filepath.Join(t.TempDir(), "output")
 			fleet := newFleet(t)
 			serve, client := fleet.serve, fleet.client
-			root, rootURL := serve("127.0.0.1:0")
+			root, rootURL := serve(loopback.SteadyAddress(t))
 			_, leafURL := serve("127.0.0.1:0", "--upstream", rootURL, "--ca", fleet.cert)
 			sub, pub := client(leafURL, "sub", "--output", output, "--rules", "paper"), client(rootURL, "pub", "--input", input)
 			awaitSize(t, output, 60_000)

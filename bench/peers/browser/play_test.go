@@ -9,6 +9,8 @@ import (
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+
+	"github.com/plait-quic/plait/bench/peers/internal/loopback"
 )
 
 const watchCam = "#watch=live/cam"
@@ -37,7 +39,7 @@ func TestALateViewerStartsAtTheNewestKeyframe(t *testing.T) {
 	// No keyframe follows the one at 1 s, so only a fetch can bring a picture.
 	r.publish("live/cam", picture+tone+h264+"-g 100000 -sc_threshold 0 -force_key_frames 0,1 -c:a aac "+cmaf)
 	b := open(t, r.page+watchCam)
-	b.await("video.buffered.length > 0 && video.buffered.end(0) > 2")
+	b.await("video.buffered.length > 0 && video.buffered.end(video.buffered.length - 1) > 2")
 
 	b.do(chromedp.Reload())
 	b.awaitPlaying()
@@ -139,7 +141,7 @@ func TestPlayingGoesOnWhenTheRelayIsRestarted(t *testing.T) {
 	for notice, signal := range map[string]os.Signal{"The relay is shutting down": syscall.SIGTERM, "The relay is gone": os.Kill} {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()
-			address := steadyAddress(t)
+			address := loopback.SteadyAddress(t)
 			r := startRelayAt(t, address, "--drain-timeout", patience.String())
 			r.publish("live/cam", camera)
 			b := open(t, r.page+watchCam, recordNotices)

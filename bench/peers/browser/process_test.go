@@ -3,10 +3,7 @@ package browser
 import (
 	"context"
 	"crypto/tls"
-	"fmt"
 	"io"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -84,24 +81,6 @@ type relay struct {
 func startRelay(t *testing.T, flags ...string) relay {
 	t.Helper()
 	return startRelayAt(t, "127.0.0.1:0", flags...)
-}
-
-// steadyAddress returns a free port below those that the system hands out, so
-// that no other socket takes it while a relay restarts.
-func steadyAddress(t *testing.T) string {
-	t.Helper()
-	for range 100 {
-		address := fmt.Sprint("127.0.0.1:", 20000+rand.N(10000))
-		if tcp, err := net.Listen("tcp", address); err == nil {
-			tcp.Close()
-			if udp, err := net.ListenPacket("udp", address); err == nil {
-				udp.Close()
-				return address
-			}
-		}
-	}
-	t.Fatal("no port is free")
-	return ""
 }
 
 func startRelayAt(t *testing.T, address string, flags ...string) relay {
