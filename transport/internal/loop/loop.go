@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"math"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -19,9 +20,12 @@ const (
 	corkSize = 240 << 10
 	// maxWakeups is how many waiters are woken after the lock is released.
 	maxWakeups = 8
-	// A crowd is more connections than one batch of datagrams can speak for.
-	crowd    = 64
-	maxDrain = 100 * time.Millisecond
+	// After sendTurn connections have sent, the sockets are read again. If there was
+	// a crowd, more than one batch of datagrams can speak for, they are read until
+	// they are empty, for up to drainShare times as long: a flood must not stop sending.
+	sendTurn, crowd = 256, 64
+	drainShare      = 8
+	maxDrain        = 100 * time.Millisecond
 )
 
 // A Loop owns connections, and is the lock that guards them.
@@ -146,36 +150,38 @@ func (l *Loop) Run(received []dgram.Message) {
 	l.timers.fire(l.now)
 }
 
-// unlockAfterRun puts sending off during the sockets' turn, until a run finds them empty.
+// unlockAfterRun has sending and the sockets take turns. A crowd's answers would
+// overflow them during one long round, and with them whatever else arrives. Under
+// overload connections wait longer for their turn instead, and fill their packets better.
 func (l *Loop) unlockAfterRun(received bool) {
 	if received && l.now.Before(l.drainUntil) {
 		l.dispatch()
+	} else if l.settle(sendTurn) >= crowd {
+		end := l.driver.Now()
+		l.drainUntil = end.Add(min(drainShare*end.Sub(l.now), maxDrain))
+	}
+	if l.active.Len()+l.ready.Len() > 0 {
 		l.leave(l.now)
 	} else {
-		l.Unlock()
+		l.leave(l.timers.next())
 	}
 }
 
 // Settle does the work that has piled up. It dispatches before it sends, so that
 // what the handlers write, to any connection, shares the batch.
-//
-// A round of sending to a crowd earns the sockets as long a turn. Under overload
-// they would otherwise get one batch per round, and overflow. This way the next
-// round grows instead, and fills its packets better.
-func (l *Loop) Settle() {
-	served := 0
-	for l.active.Len()+l.ready.Len() > 0 {
+func (l *Loop) Settle() { l.settle(math.MaxInt) }
+
+// settle lets at most limit connections send, and returns how many did.
+func (l *Loop) settle(limit int) (served int) {
+	for l.active.Len()+l.ready.Len() > 0 && served < limit {
 		l.dispatch()
-		for ; l.ready.Len() > 0; served++ {
+		for ; l.ready.Len() > 0 && served < limit; served++ {
 			l.ready.Pop().send()
 		}
 		l.flush()
 	}
 	l.flush()
-	if served >= crowd {
-		end := l.driver.Now()
-		l.drainUntil = end.Add(min(end.Sub(l.now), maxDrain))
-	}
+	return served
 }
 
 func (l *Loop) dispatch() {

@@ -3,6 +3,7 @@ package loop_test
 import (
 	"cmp"
 	"math/rand/v2"
+	"net/netip"
 	"slices"
 	"testing"
 	"time"
@@ -44,18 +45,37 @@ func TestTimersFireInOrder(t *testing.T) {
 	}
 }
 
-// broadcast has the server send to every client.
+// broadcast has the server send to every client, and returns what one run of it sends.
 func (w *world) broadcast() []datagram {
 	l := w.server.Loops()[0]
-	l.Lock()
-	for _, a := range w.accepted {
-		if _, err := a.conn.Engine.SendDatagram([]byte{1}, scheduler.Order{}, &scheduler.Directive{}); err != nil {
-			w.t.Error(err)
+	l.Post(func() {
+		for _, a := range w.accepted {
+			if _, err := a.conn.Engine.SendDatagram([]byte{1}, scheduler.Order{}, &scheduler.Directive{}); err != nil {
+				w.t.Error(err)
+			}
+			a.conn.Touch()
 		}
-		a.conn.Touch()
-	}
-	l.Unlock()
+	})
+	l.Run(nil)
 	return w.server.take()
+}
+
+func TestALongRoundOfSendingLetsTheSocketsBeRead(t *testing.T) {
+	const clients = 300
+	w := newWorld(t, false)
+	for range clients {
+		w.connect()
+	}
+	reached := map[netip.AddrPort]bool{}
+	note := func(datagrams []datagram) int {
+		for _, d := range datagrams {
+			reached[d.to] = true
+		}
+		return len(reached)
+	}
+	if first, all := note(w.broadcast()), note(w.wait(0)); first == clients || all != clients {
+		t.Errorf("one run reaches %d clients, and the next ones %d of %d", first, all, clients)
+	}
 }
 
 func TestSendingToACrowdEarnsTheSocketsATurn(t *testing.T) {
@@ -66,7 +86,7 @@ func TestSendingToACrowdEarnsTheSocketsATurn(t *testing.T) {
 		waits   bool
 	}{
 		{"a crowd", 70, 0, true},
-		{"once the turn is over", 70, 10 * time.Millisecond, false},
+		{"once the turn is over", 70, 100 * time.Millisecond, false},
 		{"a few", 5, 0, false},
 	} {
 		t.Run(c.name, func(t *testing.T) {
