@@ -115,6 +115,35 @@ func TestAckFrequencyIsAskedOnlyOfPeersThatOfferIt(t *testing.T) {
 	}
 }
 
+func TestOnlyTheLatestAckFrequencyIsSentAgain(t *testing.T) {
+	p := connect(t, server, func(p *peer) { p.params.MinAckDelay, p.cfg.AckPatience = new(uint64(1000)), 100*time.Millisecond })
+	// Repeating one old ACK, with pauses, has patience asked for and withdrawn in turn.
+	old, latest := p.ackOf(0), map[uint64]bool{}
+	for range 5 {
+		for range 12 {
+			p.send(old)
+			p.wait(100 * time.Millisecond)
+		}
+		p.wait(time.Second)
+		p.send(old)
+		for _, r := range all[*packet.AckFrequency](p) {
+			latest[r.frame.Sequence] = true
+		}
+	}
+	if len(latest) < 4 {
+		t.Fatalf("only the requests %v were made", latest)
+	}
+	p.send(&packet.Ping{})
+	p.wait(5 * time.Second)
+	all[packet.Frame](p)
+	p.open(zeros(5000))
+	p.send(p.ackOf(p.space().expected() - 1)) // which shows all before it to be lost
+	p.wait(rtt)
+	if again := all[*packet.AckFrequency](p); len(again) > 1 {
+		t.Errorf("%d copies of the request", len(again))
+	}
+}
+
 // transfer has the connection send at full speed for some round trips.
 func (p *peer) transfer(rounds int) {
 	p.open(zeros(2 << 20))
