@@ -21,6 +21,9 @@ func Own() *syscall.SysProcAttr {
 
 // Within calls f in a new namespace. The devices that f's own goroutine opens and
 // the processes that it starts belong there, and keep the namespace alive.
+//
+// It ends one of the program's threads, and with it any process that this thread
+// once started with [Own]. So a program uses only one of the two.
 func Within(f func() error) error {
 	done := make(chan error)
 	go func() {
@@ -36,7 +39,9 @@ func Within(f func() error) error {
 
 // Check returns nil if this process can make and set up namespaces.
 func Check() error {
-	if err := Within(func() error { return Run("ip link set lo up") }); err != nil {
+	probe := exec.Command("ip", "link", "set", "lo", "up")
+	probe.SysProcAttr = Own()
+	if err := probe.Run(); err != nil {
 		return fmt.Errorf("network namespaces need root and iproute2: %w", err)
 	}
 	return nil
