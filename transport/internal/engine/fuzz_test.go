@@ -143,6 +143,10 @@ func (s *script) behave() {
 			if i := slices.IndexFunc(s.streams, stuck); i >= 0 {
 				good = append(good, &packet.MaxStreamData{ID: uint64(s.streams[i].ID()), Max: 1 << 40})
 			}
+			// Nothing can be sent on a path whose connection IDs were all lost, so they are repeated.
+			if id := uint64(info.ID); info.PacketsSent == 0 && id < uint64(len(s.issued)) {
+				good = append(good, newID(id, max(s.issued[id], 1)-1, 0))
+			}
 			l.send(good...)
 		}
 		s.wait(time.Duration(1+round) * 5 * time.Millisecond)
